@@ -1,0 +1,74 @@
+"""The printed overview of a set of trials."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bayesrace.errors import listing
+
+if TYPE_CHECKING:
+    from bayesrace.data.trials import Trials
+
+MAX_PRINTED_CONDITIONS = 40
+
+
+def describe(trials: Trials) -> str:
+    """Participants, then counts, accuracy and RT range per condition, then empty cells."""
+    frame = trials.frame
+    if frame.empty:
+        return "Trials: none"
+    conditions = _condition_columns(trials)
+    counts = frame["participant"].value_counts()
+    each = f"{counts.min()}" + (f" to {counts.max()}" if counts.max() > counts.min() else "")
+    lines = [
+        f"Trials: {len(frame):,}",
+        f"Participants: {len(counts)} ({listing(trials.participants, 12)}), {each} trials each",
+        f"Responses: {listing(trials.responses)}",
+    ]
+    others = [name for name in frame if name not in ("participant", "rt", "response", *conditions)]
+    if others:
+        lines.append(f"Other columns: {listing(others, 12)}")
+    table = _condition_table(trials, conditions)
+    lines.append(table.to_string(index=False, na_rep="-", max_rows=MAX_PRINTED_CONDITIONS))
+    if empty := _empty_cells(frame, conditions):
+        lines.append(f"No trials for: {listing(empty)}")
+    return "\n".join(lines)
+
+
+def _condition_columns(trials: Trials) -> list[str]:
+    if trials.channels:
+        return ["rule", *trials.channels]
+    return ["stimulus"] if "stimulus" in trials.frame else []
+
+
+def _condition_table(trials: Trials, conditions: list[str]) -> pd.DataFrame:
+    frame, correct = trials.frame, trials.correct
+    keys = [frame[name] for name in conditions] or [pd.Series("all", frame.index, name="condition")]
+    rt = frame["rt"].groupby(keys, observed=True)
+    columns = {"trials": rt.size()}
+    if frame["rt"].notna().any():
+        columns["no response"] = rt.size() - rt.count()
+        if correct is not None:
+            columns["accuracy"] = correct.astype(float).groupby(keys, observed=True).mean()
+        columns |= {"min rt": rt.min(), "median rt": rt.median(), "max rt": rt.max()}
+    return pd.DataFrame(columns).round(3).reset_index(allow_duplicates=True)
+
+
+def _empty_cells(frame: pd.DataFrame, conditions: list[str]) -> list[str]:
+    """Conditions that some participants met and others did not."""
+    if not conditions:
+        return []
+    counts = frame.groupby([*conditions, "participant"], observed=True).size()
+    if len(counts.index.droplevel("participant").unique()) > MAX_PRINTED_CONDITIONS:
+        return []  # continuous signals: nearly every cell is empty by design
+    counts = counts.unstack("participant", fill_value=0)
+    cells = counts.index.to_frame(index=False).astype(str)
+    names = [" ".join(f"{k}={v}" for k, v in cell.items()) for cell in cells.to_dict("records")]
+    return [
+        f"{participant} ({name})"
+        for participant, column in counts.items()
+        for name, count in zip(names, column, strict=True)
+        if count == 0
+    ]

@@ -1,0 +1,133 @@
+"""Checked trials, in the one layout that the rest of the package reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bayesrace.data.describing import describe
+from bayesrace.data.selecting import selected_rows
+from bayesrace.data.storage import frame_from_dataset, frame_to_dataset
+from bayesrace.errors import InputError, listing
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+YES_NO = ("yes", "no")
+RULES = ("AND", "OR")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trials:
+    """Trials as `read_trials` and `read_design` return them.
+
+    Attributes
+    ----------
+    frame
+        A row per trial, in input order, under a RangeIndex. It has `participant`, `rt` (seconds)
+        and `response`; the last two are missing together where there was no response. Channel data
+        add `rule` and a signal column per channel; a plain race may add `stimulus`. Any further
+        column is a number or a Categorical.
+    channels
+        The names of the signal columns; empty for a plain race.
+    """
+
+    frame: pd.DataFrame
+    channels: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __repr__(self) -> str:
+        return describe(self)
+
+    @property
+    def participants(self) -> tuple[str, ...]:
+        """Participant labels, in the order of their codes."""
+        return tuple(self.frame["participant"].cat.categories)
+
+    @property
+    def responses(self) -> tuple[str, ...]:
+        """Every possible response, given or not, in the order of their codes."""
+        return tuple(self.frame["response"].cat.categories)
+
+    @property
+    def correct_response(self) -> pd.Series | None:
+        """The response that each trial called for, or None if the data do not say."""
+        if self.channels:
+            present = self.frame[list(self.channels)].to_numpy() != 0
+            yes = np.where(self.frame["rule"] == "AND", present.all(axis=1), present.any(axis=1))
+            labels = pd.Categorical.from_codes(np.where(yes, 0, 1), categories=YES_NO)
+            return pd.Series(labels, name="correct_response")
+        if "stimulus" in self.frame:
+            return self.frame["stimulus"].rename("correct_response")
+        return None
+
+    @property
+    def correct(self) -> pd.Series | None:
+        """Whether each response was right (NA without one), or None if the data do not say."""
+        expected = self.correct_response
+        if expected is None:
+            return None
+        given = self.frame["response"]
+        agrees = (given.cat.codes == expected.cat.codes).astype("boolean")
+        return agrees.mask(given.isna()).rename("correct")
+
+    def subset(self, mask_or_query: ArrayLike | str) -> Trials:
+        """Keep the trials that a boolean mask, or a query such as ``"rt < 2"``, selects.
+
+        Levels that no longer occur are dropped, except responses: an accumulator still races when
+        it never wins.
+        """
+        frame = self.frame[selected_rows(self.frame, mask_or_query)].reset_index(drop=True)
+        response_columns = ["response"] if self.channels else ["response", "stimulus"]
+        for name in frame.select_dtypes("category"):
+            if name not in response_columns:
+                frame[name] = frame[name].cat.remove_unused_categories()
+        return Trials(frame, self.channels)
+
+    def with_outcomes(self, rt: ArrayLike, response_codes: ArrayLike) -> Trials:
+        """The same design with other outcomes.
+
+        Codes index `responses`. A code of -1 is no response, and its RT is ignored.
+        """
+        seconds, codes = np.asarray(rt, dtype=float), np.asarray(response_codes)
+        if seconds.shape != (len(self),) or codes.shape != (len(self),):
+            raise InputError(
+                f"Expected an RT and a response code for each of {len(self)} trials, "
+                f"but got shapes {seconds.shape} and {codes.shape}."
+            )
+        unknown = ~np.isin(codes, np.arange(-1, len(self.responses)))
+        if unknown.any():
+            raise InputError(
+                f"Response codes run from -1 (no response) to {len(self.responses) - 1}, "
+                f"but got {listing(np.unique(codes[unknown]))}."
+            )
+        responded = codes >= 0
+        impossible = responded & ~(np.isfinite(seconds) & (seconds > 0))
+        if impossible.any():
+            raise InputError(
+                f"A response needs a positive, finite RT: see rows "
+                f"{listing(np.flatnonzero(impossible))}."
+            )
+        response = pd.Categorical.from_codes(codes.astype(int), dtype=self.frame["response"].dtype)
+        frame = self.frame.assign(rt=np.where(responded, seconds, np.nan), response=response)
+        return Trials(frame, self.channels)
+
+    def to_csv(self, path: str | PathLike[str]) -> None:
+        """Write a file that `read_trials` reads back, with RTs in seconds and misses left empty."""
+        self.frame.to_csv(path, index=False)
+
+    def to_dataset(self) -> xr.Dataset:
+        """A Dataset that netCDF can hold, and from which `from_dataset` restores these trials."""
+        return frame_to_dataset(self.frame, self.channels)
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> Trials:
+        """Restore what `to_dataset` made."""
+        return cls(*frame_from_dataset(dataset))
