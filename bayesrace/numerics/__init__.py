@@ -1,0 +1,1 @@
+"""Array-level numerics: Numba kernels and the simulator. Nothing here imports PyMC or pandas."""

@@ -1,0 +1,38 @@
+"""What an accumulator gives the kernel and the simulator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesrace.numerics.parameters import Parameter
+
+
+@dataclass(frozen=True)
+class Accumulator:
+    """One kind of racer. Non-decision time, architectures and lapses are added around it.
+
+    `prepare(parameters, truncated)` turns a tuple of lanes into the `n_constants` lanes that do not
+    depend on time.
+
+    `evaluate(t, constants, rescale)` returns, for decision times t > 0:
+
+    - `log_scale`: the next two items and all derivatives are multiplied by `exp(log_scale)`. It
+      must be 0 unless `rescale` is set, which the kernel does when plain numbers underflow;
+    - the density f;
+    - the smaller of F and S, to full relative accuracy;
+    - a mask, true where that is F;
+    - the derivatives of f, and then those of F, by each parameter and lastly by t.
+
+    `simulate(rng, truncated, *parameters)` draws finishing times from the process itself, with
+    infinity for "never".
+    """
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    n_constants: int
+    prepare: Callable[..., Any]
+    evaluate: Callable[..., Any]
+    simulate: Callable[..., NDArray[np.float64]]

@@ -1,0 +1,109 @@
+"""How kernels are compiled, cached on disk, and called from other compiled code."""
+
+import hashlib
+import types
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding
+import numba
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+_INTERNAL = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+# Inner loops allocate nothing, and reference counting would cost more than a small cell does.
+inline: Any = numba.njit(_nrt=False, forceinline=True, **_INTERNAL)
+routine: Any = numba.njit(_nrt=False, **_INTERNAL)
+allocating: Any = numba.njit(**_INTERNAL)
+
+VECTOR, MATRIX, CUBE = (numba.types.Array(numba.float64, n, "C", readonly=True) for n in (1, 2, 3))
+INDEX_VECTOR, INDEX_MATRIX, INDEX_CUBE = (
+    numba.types.Array(numba.int64, n, "C", readonly=True) for n in (1, 2, 3)
+)
+
+
+@cache
+def source_key(*folders: Path) -> str:
+    """Hash the numerics' source, and that in `folders`.
+
+    Numba's and PyTensor's own cache keys ignore the functions that a kernel calls.
+    """
+    digest = hashlib.sha256()
+    for folder in (Path(__file__).parent, *folders):
+        for path in sorted(folder.rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def renamed(function: Any, name: str, **new_globals: Any) -> Any:
+    """Copy a function under a new name. Numba names cache files and symbols after it."""
+    scope = {**function.__globals__, **new_globals}
+    copy = types.FunctionType(function.__code__, scope, name, closure=function.__closure__)
+    copy.__qualname__ = name
+    return copy
+
+
+def _body(*args: Any) -> Any:
+    """Stand for a kernel's body; each `Kernel` swaps in its own."""
+
+
+def _entry(*args: Any) -> Any:
+    return _body(*args)
+
+
+class Kernel:
+    """A compiled function that is built once per version of its source and then loaded from disk.
+
+    `make_body` runs only when the cache misses. Call the kernel from Python, or call `.linked`
+    from other Numba code: that jumps to the loaded machine code, where an ordinary call would
+    optimise the whole kernel again inside every caller.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        make_body: Callable[[], Any],
+        argument_types: tuple[Any, ...],
+        key: str = "",
+    ) -> None:
+        self.name = f"{name}_{key or source_key()}"
+        body = renamed(_body, f"body_{self.name}")
+
+        @overload(body, strict=False, jit_options={"error_model": "numpy"})
+        def _(*args: Any) -> Any:
+            return renamed(_entry, f"call_{self.name}", _body=make_body())
+
+        entry = renamed(_entry, self.name, _body=body)
+        packed = (numba.types.StarArgTuple.from_types(argument_types),)
+        self._dispatcher = numba.njit([packed], cache=True, nogil=True, error_model="numpy")(entry)
+        self.linked = _link(self.name, self._dispatcher.overloads[packed])
+
+    def __call__(self, *args: Any) -> Any:
+        return self._dispatcher(*args)
+
+
+def _link(name: str, compiled: Any) -> Any:
+    symbol = f"bayesrace_{name}"
+    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    llvmlite.binding.add_symbol(symbol, address)
+    result_type, (packed_type,) = compiled.signature.return_type, compiled.signature.args
+
+    @intrinsic
+    def linked(typing_context: Any, *args: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            convention = context.call_conv
+            function_type = convention.get_function_type(result_type, [packed_type])
+            function = cgutils.get_or_insert_function(builder.module, function_type, symbol)
+            status, result = convention.call_function(
+                builder, function, result_type, [packed_type], values
+            )
+            with cgutils.if_unlikely(builder, status.is_error):
+                convention.return_status_propagate(builder, status)
+            return result
+
+        return result_type(packed_type), generate
+
+    return linked
