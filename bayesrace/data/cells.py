@@ -1,0 +1,89 @@
+"""Cells as labels or as numbers, however they were typed."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesrace.data.table import fold
+
+# "none" and "null" are left out, since they are ordinary names for a condition.
+MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan"})
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_HUNDREDS = re.compile(r"[+-]?[1-9]\d\d")
+
+
+def as_label(cell: Any) -> str:
+    """A cell's text. Whole floats lose the ".0" that pandas adds to a column with gaps."""
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    return unicodedata.normalize("NFC", " ".join(str(cell).split()))
+
+
+def as_labels(column: pd.Series, missing: Iterable[str] = MISSING) -> pd.Series:
+    """A column as text, with NaN in its empty cells."""
+    labels = column.astype(object).map(as_label, na_action="ignore").astype(object)
+    return labels.mask(labels.isin(list(missing)))
+
+
+def as_numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """A column as floats, and which of its cells hold something that is not clearly a number."""
+    if column.dtype.kind in "iuf":
+        return column.astype(float), pd.Series(False, index=column.index)
+    labels = as_labels(column)
+    texts = {label: label.replace("\N{MINUS SIGN}", "-") for label in labels.dropna().unique()}
+    texts = {label: text for label, text in texts.items() if _NUMBER.fullmatch(text)}
+    unclear = _maybe_thousands(list(texts.values()))
+    values = {
+        label: float(text.replace(",", ".")) for label, text in texts.items() if text not in unclear
+    }
+    numbers = labels.map(values).astype(float)
+    return numbers, numbers.isna() & labels.notna()
+
+
+def _maybe_thousands(texts: list[str]) -> set[str]:
+    """Numbers such as 1,234 that nothing else in their column shows to be decimals."""
+    unclear = set()
+    for mark in ",.":
+        marked = [text for text in texts if mark in text]
+        if not all(_MAYBE_THOUSANDS.fullmatch(text) for text in marked):
+            continue
+        # A point is a decimal point unless its neighbours suggest otherwise.
+        if mark == "," or any("," in text or _HUNDREDS.fullmatch(text) for text in texts):
+            unclear.update(marked)
+    return unclear
+
+
+def natural_key(label: str) -> tuple[Any, ...]:
+    """Sorts s2 before s10, and labels that are numbers by value."""
+    if _NUMBER.fullmatch(label):
+        return 0, float(label.replace(",", ".")), label
+    parts = re.split(r"(\d+)", label.casefold())
+    return 1, [int(part) if n % 2 else part for n, part in enumerate(parts)], label
+
+
+def is_declared(column: pd.Series) -> bool:
+    """Whether the user chose the column's levels, by making it a Categorical."""
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def ordered_levels(column: pd.Series, labels: pd.Series) -> list[str]:
+    """The labels that occur, in the column's declared order or else in natural order."""
+    used = set(labels.dropna())
+    if is_declared(column):
+        declared = dict.fromkeys(map(as_label, column.cat.categories))
+        return [label for label in declared if label in used]
+    return sorted(used, key=natural_key)
+
+
+def case_twins(levels: Iterable[str]) -> list[str]:
+    """The labels that differ from another only in letter case."""
+    groups: dict[str, list[str]] = {}
+    for level in levels:
+        groups.setdefault(fold(level), []).append(level)
+    return [level for group in groups.values() if len(group) > 1 for level in group]
