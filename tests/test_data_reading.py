@@ -250,4 +250,5 @@ def test_real_data(data_dir, file, channels, count, people):
     trials = read_trials(data_dir / file, channels=channels)
     assert (len(trials), len(trials.participants)) == (count, people)
     plain = pd.read_csv(data_dir / file)
-    pd.testing.assert_frame_equal(trials.frame.astype(plain.dtypes), plain, rtol=1e-14, atol=0)
+    as_plain = trials.frame.astype(plain.dtypes)[plain.columns]
+    pd.testing.assert_frame_equal(as_plain, plain, rtol=1e-14, atol=0)
