@@ -1,0 +1,15 @@
+"""PyTensor Ops over the numerics, and PyMC distributions on (rt, response)."""
+
+import sysconfig
+from pathlib import Path
+
+import pytensor
+
+from bayesrace.ops.distribution import RaceTrials
+from bayesrace.ops.public import Coactive, Logical, Race
+
+__all__ = ["Coactive", "Logical", "Race", "RaceTrials"]
+
+# PyTensor needs no C compiler, but fails if it finds one that lacks Python's headers.
+if not Path(sysconfig.get_path("include"), "Python.h").exists():
+    pytensor.config.cxx = ""

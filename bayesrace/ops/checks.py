@@ -1,0 +1,96 @@
+"""What must hold before the kernel, which checks nothing, sees trials or values.
+
+These run both in Python and inside compiled graphs, where a message has to be a constant.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from bayesrace.errors import InputError
+from bayesrace.numerics.architectures import NO_RESPONSE, RULES, Wiring
+from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.parameters import Parameter
+
+VALID_TRIAL = (
+    "A trial is a finite rt and a response numbered from 0. No response is rt = inf with "
+    "response = -1, and is possible only with drift='untruncated'."
+)
+TOO_FEW_VALUES = "`slots` points beyond the end of `values`."
+_N_RULES = len(RULES)
+# Short of the largest float, because PyTensor compares constants by their sums.
+_HUGE = 1e300
+
+
+def limits(parameter: Parameter) -> tuple[float, float]:
+    """The smallest and the largest value that a parameter may take."""
+    if parameter.link == "identity":
+        return -_HUGE, _HUGE
+    lowest = 0.0 if parameter.may_be_zero else 1 / _HUGE
+    return lowest, 1.0 if parameter.link == "logit" else _HUGE
+
+
+def check_values(parameter: Parameter, values: Floats) -> None:
+    lowest, highest = limits(parameter)
+    outside = values[~((lowest <= values) & (values <= highest))]
+    if outside.size:
+        positive = "at least 0" if parameter.may_be_zero else "above 0"
+        allowed = {"identity": "finite", "log": f"finite and {positive}", "logit": "from 0 to 1"}
+        raise InputError(
+            f"{parameter.name} ({parameter.meaning}) must be {allowed[parameter.link]}, "
+            f"but is {outside[0]:g}."
+        )
+
+
+def slot_parameters(wiring: Wiring) -> list[Parameter]:
+    """The parameter that each slot holds."""
+    by_unit = [parameter for parameter in wiring.unit_parameters for _ in range(wiring.n_units)]
+    return [*by_unit, *wiring.trial_parameters]
+
+
+def slot_limits(wiring: Wiring) -> Floats:
+    return np.array([limits(parameter) for parameter in slot_parameters(wiring)])
+
+
+@register_jitable
+def value_limits(slots: Indices, by_slot: Floats) -> tuple[Floats, Floats]:
+    """The limits of each value that `slots` refers to, given those of each slot."""
+    n_values = slots.max() + 1 if slots.size else 0
+    lowest, highest = np.full(n_values, -np.inf), np.full(n_values, np.inf)
+    for slot in range(slots.shape[1]):
+        used = slots[:, slot]
+        lowest[used] = np.maximum(lowest[used], by_slot[slot, 0])
+        highest[used] = np.minimum(highest[used], by_slot[slot, 1])
+    return lowest, highest
+
+
+@register_jitable
+def within_limits(values: Floats, lowest: Floats, highest: Floats) -> bool:
+    if len(values) < len(lowest):
+        raise InputError(TOO_FEW_VALUES)
+    used = values[: len(lowest)]
+    return np.count_nonzero((lowest <= used) & (used <= highest)) == len(used)
+
+
+@register_jitable
+def are_trials(rt: Any, response: Any, n_responses: int, truncated: bool) -> NDArray[np.bool_]:
+    numbered = (response >= 0) & (response < n_responses) & (response == np.floor(response))
+    unanswered = (rt == np.inf) & (response == NO_RESPONSE) & (not truncated)
+    return (np.isfinite(rt) & numbered) | unanswered
+
+
+@register_jitable
+def _all_below(indices: Indices, count: int) -> bool:
+    return indices.size == 0 or bool(indices.min() >= 0 and indices.max() < count)
+
+
+@register_jitable
+def check_design(slots: Indices, rule: Indices, condition: Indices, n_slots: int) -> None:
+    if slots.shape[1] != n_slots or (slots.size > 0 and slots.min() < 0):
+        raise InputError("`slots` needs a column for each slot, of indices into `values`.")
+    if len(rule) != len(slots) or not _all_below(rule, _N_RULES):
+        raise InputError("`rule` needs one code for each condition: 0 for AND, 1 for OR.")
+    if not _all_below(condition, len(slots)):
+        raise InputError("`condition` (or a rule given by its code) is out of range.")
