@@ -1,0 +1,42 @@
+"""Hierarchical Bayesian inference for race models of response times to more than one signal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bayesrace.api import Model as Model
+    from bayesrace.data import Trials as Trials
+    from bayesrace.data import read_design as read_design
+    from bayesrace.data import read_trials as read_trials
+    from bayesrace.errors import ConvergenceWarning as ConvergenceWarning
+    from bayesrace.errors import DataWarning as DataWarning
+    from bayesrace.errors import InputError as InputError
+    from bayesrace.fit import Fit as Fit
+    from bayesrace.model.files import model_names as model_names
+    from bayesrace.model.priors import Prior as Prior
+    from bayesrace.ops import Coactive as Coactive
+    from bayesrace.ops import Logical as Logical
+    from bayesrace.ops import Race as Race
+
+# Each name is imported on first use: Numba, ArviZ and PyMC take seconds, and `--help` needs none.
+_HOMES = {
+    "api": ("Model",),
+    "data": ("Trials", "read_design", "read_trials"),
+    "errors": ("ConvergenceWarning", "DataWarning", "InputError"),
+    "fit": ("Fit",),
+    "model.files": ("model_names",),
+    "model.priors": ("Prior",),
+    "ops": ("Coactive", "Logical", "Race"),
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'bayesrace' has no attribute {name!r}")
+    return getattr(import_module(f"bayesrace.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -87,6 +87,11 @@ class Wiring:
     def parameters(self) -> tuple[Parameter, ...]:
         return self.unit_parameters + self.trial_parameters
 
+    def shares_across_channels(self, parameter: Parameter) -> bool:
+        """Whether pooling leaves room for only one value of this parameter per response."""
+        pooled = self.architecture == "coactive" and parameter in self.unit_parameters
+        return pooled and not parameter.pooling
+
     @cached_property
     def racers(self) -> NDArray[np.int64]:
         """Each racer's units, as (first, count, stride). Pooled racers come last."""

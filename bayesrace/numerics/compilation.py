@@ -12,11 +12,16 @@ import numba
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-_INTERNAL = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INTERNAL: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 # Inner loops allocate nothing, and reference counting would cost more than a small cell does.
-inline: Any = numba.njit(_nrt=False, forceinline=True, **_INTERNAL)
-routine: Any = numba.njit(_nrt=False, **_INTERNAL)
+# Without it a function must not return arrays: its caller would free them.
+inline: Any = numba.njit(**_INTERNAL | {"_nrt": False, "forceinline": True})
+routine: Any = numba.njit(**_INTERNAL | {"_nrt": False})
 allocating: Any = numba.njit(**_INTERNAL)
 
 VECTOR, MATRIX, CUBE = (numba.types.Array(numba.float64, n, "C", readonly=True) for n in (1, 2, 3))
@@ -26,14 +31,14 @@ INDEX_VECTOR, INDEX_MATRIX, INDEX_CUBE = (
 
 
 @cache
-def source_key(*folders: Path) -> str:
-    """Hash the numerics' source, and that in `folders`.
+def source_key(*sources: Path) -> str:
+    """Hash the numerics' source, and these further files or folders.
 
     Numba's and PyTensor's own cache keys ignore the functions that a kernel calls.
     """
     digest = hashlib.sha256()
-    for folder in (Path(__file__).parent, *folders):
-        for path in sorted(folder.rglob("*.py")):
+    for source in (Path(__file__).parent, *sources):
+        for path in sorted(source.rglob("*.py")) if source.is_dir() else [source]:
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

@@ -127,7 +127,7 @@ def _pool(slots: Floats, first: int, count: int, stride: int, power: int) -> Lan
     return pooled if power == 1 else sqrt(pooled)
 
 
-def _build(accumulator: Accumulator) -> Any:  # noqa: C901, PLR0915
+def _build(accumulator: Accumulator) -> Any:
     """Close the kernel over one accumulator, so that its sizes are compile-time constants."""
     prepare, evaluate = accumulator.prepare, accumulator.evaluate
     n_own, n_constants = len(accumulator.parameters), accumulator.n_constants

@@ -36,6 +36,9 @@ class Likelihood:
         """Each trial's unweighted log-likelihood."""
         return self._run(values, False, True)[2][self._packed[-1]]
 
+    def total(self, values: Floats) -> float:
+        return self._run(values, False, False)[0]
+
     def total_and_gradient(self, values: Floats) -> tuple[float, Floats]:
         return self._run(values, True, False)[:2]
 

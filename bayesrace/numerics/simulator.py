@@ -1,4 +1,4 @@
-"""Draw trials from the process itself. It shares no formula with the likelihood, and so tests it."""
+"""Draw trials from the process itself. Sharing no formula with the likelihood, it tests it."""
 
 import numpy as np
 

@@ -1,0 +1,160 @@
+"""`Model`: a specification, with everything that can be done with it."""
+
+import os
+import secrets
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesrace.data import Trials, read_design
+from bayesrace.design.values import Values, look_up
+from bayesrace.errors import ConvergenceWarning
+from bayesrace.fit import Fit
+from bayesrace.inference.feasibility import check_feasible
+from bayesrace.inference.sampling import sample_posterior
+from bayesrace.inference.settings import Settings
+from bayesrace.model.describing import describe
+from bayesrace.model.files import read_settings
+from bayesrace.model.specification import Specification
+from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.simulator import simulate
+from bayesrace.results.predictions import Predictions, predict
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+class Model(Specification):
+    """An immutable description of a race model. Print it to see every assumption and prior.
+
+    Parameters
+    ----------
+    architecture
+        ``"race"``, ``"logical"`` or ``"coactive"``.
+    formulas
+        At most one per parameter, such as ``"B ~ accumulator * rule"``. The rest get defaults.
+    priors
+        A `Prior` (or a dict of its fields) by parameter name. The rest get defaults.
+    fixed
+        Values to hold, everywhere or in some cells: ``["A = 0", "p[rule=AND] = 1"]``.
+    accumulator
+        ``"lba"``.
+    rule_breaking
+        Whether people sometimes answer from one of two channels alone. Adds `p` and `q`.
+    lapse
+        Whether people sometimes guess. Adds `lapse`.
+    drift
+        ``"truncated"`` rates are always positive; ``"untruncated"`` ones may never finish.
+    pooling
+        ``"partial"`` (hierarchical), ``"none"`` or ``"complete"``.
+    covariance
+        ``"diagonal"``, or ``"full"`` to estimate how coefficients correlate across participants.
+    scale
+        Whose `sv` is fixed at 1: ``"match"``, ``"mismatch"`` (as in the paper), or ``"none"`` if
+        `fixed` sets the scale.
+    name
+        A label for tables and plots.
+    """
+
+    def __repr__(self) -> str:
+        return describe(self)
+
+    @classmethod
+    def load(cls, name_or_path: str | PathLike[str], **overrides: Any) -> "Model":
+        """Load a model that ships with the package, or a TOML file, and change any setting."""
+        return cls(**read_settings(name_or_path, overrides))
+
+    def count_parameters(self, trials: Trials) -> int:
+        """How many free parameters each participant has, given these trials' design."""
+        return self.design(trials).size
+
+    def log_likelihood(self, trials: Trials, values: Values) -> Floats:
+        """Each trial's log density, in input order.
+
+        `values` maps each parameter to a number, or to a DataFrame with a `value` column and any
+        columns to match on. They are on the natural scale, and bypass formulas and fixed values.
+        """
+        conditions, slots, vector = look_up(trials, self.wiring(trials), values)
+        return conditions.likelihood(slots).pointwise(vector)
+
+    def simulate(
+        self,
+        design: Trials | pd.DataFrame,
+        values: Values,
+        seed: int | None = None,
+        *,
+        channels: Sequence[str] = (),
+    ) -> Trials:
+        """Simulate each row of a design, at values as `log_likelihood` takes them.
+
+        A DataFrame is read by `read_design`, so for it name the `channels`.
+        """
+        trials = design if isinstance(design, Trials) else read_design(design, channels=channels)
+        conditions, slots, vector = look_up(trials, self.wiring(trials), values)
+        of_trial, rng = conditions.of_trial, np.random.default_rng(seed)
+        outcomes = simulate(
+            conditions.wiring, vector[slots.T][:, of_trial], conditions.rule[of_trial], rng
+        )
+        return trials.with_outcomes(*outcomes)
+
+    def prior_predictive(
+        self, trials: Trials, *, draws: int = 200, seed: int | None = None
+    ) -> Predictions:
+        """Simulate these trials' design from the priors, to see what data the model expects."""
+        from bayesrace.model.graph import draw_coefficients
+
+        hierarchy, rng = self.hierarchy(trials), np.random.default_rng(seed)
+        return predict(hierarchy.design.binding, draw_coefficients(hierarchy, draws, rng), rng)
+
+    def build(self, trials: Trials) -> "pm.Model":
+        """A plain, non-centred PyMC model with the exact likelihood."""
+        from bayesrace.model.graph import build_model
+
+        hierarchy = self.hierarchy(trials)
+        check_feasible(hierarchy.design)
+        return build_model(hierarchy)
+
+    def fit(
+        self,
+        trials: Trials,
+        *,
+        seed: int | None = None,
+        chains: int = 4,
+        draws: int | None = None,
+        cores: int | None = None,
+        target_accept: float | None = None,
+        compress: bool = True,
+        progress: bool = True,
+    ) -> Fit:
+        """Sample the posterior with NUTS. A `ConvergenceWarning` says if that failed.
+
+        Parameters
+        ----------
+        seed
+            The same seed gives the same draws on one machine, for any number of cores. Without one,
+            a seed is drawn and kept with the fit.
+        draws
+            Per chain. By default the sampler goes on until it has converged or used its budget.
+        cores
+            How many chains run at once; by default, one per processor.
+        target_accept
+            NUTS's first acceptance target. Higher means smaller steps.
+        compress
+            Whether the sampler may summarise each cell's trials by a Gauss rule. The summary is
+            checked against the real trials either way.
+        """
+        seed = secrets.randbits(32) if seed is None else seed
+        cores = (os.cpu_count() or 1) if cores is None else cores
+        settings = Settings(seed, chains, draws, cores, target_accept, compress, progress)
+        hierarchy = self.hierarchy(trials)
+        check_feasible(hierarchy.design)
+        sample = sample_posterior(hierarchy, settings)
+        groups = {"posterior": sample.posterior, "sample_stats": sample.sample_stats}
+        if not sample.diagnostics.converged:
+            warnings.warn(sample.diagnostics.advice, ConvergenceWarning, stacklevel=2)
+        return Fit(self, hierarchy, xr.DataTree.from_dict(groups), sample.diagnostics)

@@ -1,0 +1,1 @@
+"""From formulas and trials to cells, coefficients and the kernel's slots."""

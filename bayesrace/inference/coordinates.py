@@ -1,0 +1,105 @@
+"""The whitened coordinates in which chains move, for one approximation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesrace.inference.approximation import Approximation
+from bayesrace.inference.density import Density, compiled_density
+from bayesrace.inference.target import Target
+from bayesrace.model.priors import LKJ_SHAPE
+from bayesrace.numerics.links import as_entries
+from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.participants import in_lanes
+
+
+class Parameters(NamedTuple):
+    """Draws on the link scale. The group's are empty without partial pooling."""
+
+    group_mean: Floats
+    group_sd: Floats
+    correlation: Floats  # in the order of np.tril_indices(size, -1)
+    coefficients: Floats  # by unit and coefficient
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """A position is the whitened group mean, log group SDs, correlations, and whitened units."""
+
+    target: Target
+    approximation: Approximation
+
+    @property
+    def density(self) -> Density:
+        return compiled_density(self.target.likelihood.wiring.accumulator)
+
+    @cached_property
+    def arrays(self) -> tuple[Any, ...]:
+        """The density's inputs, after the position."""
+        target, approximation = self.target, self.approximation
+        centre, covariance = approximation.group
+        size = target.shape[1]
+        term = target.term[np.abs(target.group_map).sum(axis=0).argmax(axis=0)]
+        elasticity = approximation.group_elasticity
+        row, column = np.tril_indices(size)
+        arrays = (
+            *target.group_priors,
+            self._partial_shapes,
+            centre,
+            np.linalg.cholesky(covariance),
+            term,
+            elasticity / approximation.group_sd[term] ** 2,
+            1 - elasticity,
+            *as_entries(target.group_map.reshape(target.shape[0] * size, len(centre))),
+            target.own_mean,
+            target.own_sd,
+            target.term,
+            in_lanes(approximation.curvature[:, row, column]),
+            in_lanes(approximation.slope),
+            *target.data,
+        )
+        return tuple(map(np.ascontiguousarray, arrays))
+
+    def evaluate(self, position: Floats) -> tuple[Any, ...]:
+        """The log density, its gradient, and then the fields of `Parameters`."""
+        return self.density.kernel(position, *self.arrays)
+
+    def parameters(self, positions: Floats) -> Parameters:
+        """For positions with any leading axes."""
+        found = [
+            self.evaluate(position)[2:] for position in positions.reshape(-1, positions.shape[-1])
+        ]
+        mean, sd, correlation, theta = (
+            np.reshape(part, (*positions.shape[:-1], len(part[0])))
+            for part in zip(*found, strict=True)
+        )
+        return Parameters(
+            mean, sd, correlation, theta.reshape(*theta.shape[:-1], *self.target.shape)
+        )
+
+    def start(self, rng: np.random.Generator) -> Floats:
+        """A draw from the approximation, drawn in towards its centre if the model rules it out."""
+        n_group, log_sd = len(self.approximation.group[0]), np.log(self.approximation.group_sd)
+        shapes, n_units = self._partial_shapes, int(np.prod(self.target.shape))
+        centre = np.concatenate([np.zeros(n_group), log_sd, np.zeros(len(shapes) + n_units)])
+        log_sd_spread = np.full(len(log_sd), self.target.shape[0] ** -0.5)
+        spread = np.concatenate(
+            [np.ones(n_group), log_sd_spread, 0.3 / np.sqrt(2 * shapes), np.ones(n_units)]
+        )
+        floor = self.evaluate(centre)[0] - 5 * len(centre) - 20
+        for attempt in range(60):
+            position = centre + 0.8**attempt * spread * rng.normal(size=len(centre))
+            density, gradient = self.evaluate(position)[:2]
+            if density > floor and np.isfinite(gradient).all():
+                return position
+        raise RuntimeError(
+            "No chain could start: the posterior density is 0 wherever it was tried."
+        )
+
+    @cached_property
+    def _partial_shapes(self) -> Floats:
+        """Under LKJ, partial correlations are independent symmetric betas with these shapes."""
+        size = self.target.shape[1] if self.target.hierarchy.correlated else 0
+        return LKJ_SHAPE + (size - 2 - np.tril_indices(size, -1)[1]) / 2

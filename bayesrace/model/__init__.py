@@ -1,0 +1,1 @@
+"""The description of a model, its priors, and its PyMC graph."""

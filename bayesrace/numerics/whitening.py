@@ -1,0 +1,147 @@
+"""Place each participant's coefficients, given the group, so that the sampler sees a unit normal.
+
+Approximate a participant's log-likelihood by `h·θ - θ'Hθ/2`. With group mean m and precision Λ,
+factor `H + Λ = L L'` and set `θ = L⁻ᵀ (L⁻¹ (h + Λ m) + z)`. This change of variables is exact for
+any h and H. It is non-centred where the data are weak, and centred where they are strong.
+
+Lanes are participants. Triangular matrices are packed by rows.
+"""
+
+from typing import Any
+
+from bayesrace.numerics.compilation import inline, routine
+from bayesrace.numerics.lanes import Lanes, full, load, sqrt, store, total, where
+from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.special import add_to, log
+
+
+@inline
+def triangle(row: int) -> int:
+    return row * (row + 1) >> 1
+
+
+@inline
+def _dot(left: Floats, left_at: int, right: Floats, right_at: int, count: int) -> Lanes:
+    even, odd = full(0.0), full(0.0)
+    for k in range(0, count - 1, 2):
+        even += load(left, left_at + k) * load(right, right_at + k)
+        odd += load(left, left_at + k + 1) * load(right, right_at + k + 1)
+    if count & 1:
+        even += load(left, left_at + count - 1) * load(right, right_at + count - 1)
+    return even + odd
+
+
+@inline
+def _solve(factor: Floats, vector: Floats, size: int) -> None:
+    for i in range(size):
+        rest = load(vector, i) - _dot(factor, triangle(i), vector, 0, i)
+        store(vector, i, rest * load(factor, triangle(i) + i))
+
+
+@inline
+def _solve_transposed(factor: Floats, vector: Floats, size: int) -> None:
+    for i in range(size - 1, -1, -1):
+        solved = load(vector, i) * load(factor, triangle(i) + i)
+        store(vector, i, solved)
+        for k in range(i):
+            add_to(vector, k, -solved * load(factor, triangle(i) + k))
+
+
+@inline
+def _times_precision(precision: Floats, dense: bool, vector: Floats, i: int) -> Lanes:
+    product = full(0.0)
+    for j in range(0 if dense else i, len(precision) if dense else i + 1):
+        product += precision[i, j] * load(vector, j)
+    return product
+
+
+@routine
+def place(curvature: Floats, slope: Floats, precision: Floats, dense: bool, state: Any) -> Lanes:
+    """Turn z, held in `theta`, into θ. Returns the log Jacobian.
+
+    `factor` keeps L, with the reciprocals of its diagonal.
+    """
+    factor, mean, centre, theta = state
+    size = len(precision)
+    log_jacobian, jacobian = full(0.0), full(1.0)
+    for i in range(size):
+        row = triangle(i)
+        for j in range(i + 1):
+            rest = (
+                load(curvature, row + j)
+                + precision[i, j]
+                - _dot(factor, row, factor, triangle(j), j)
+            )
+            store(
+                factor,
+                row + j,
+                1.0 / sqrt(rest) if j == i else rest * load(factor, triangle(j) + j),
+            )
+        store(centre, i, load(slope, i) + _times_precision(precision, dense, mean, i))
+        jacobian *= load(factor, row + i)
+        if i % 8 == 7 or i == size - 1:
+            log_jacobian, jacobian = log_jacobian + log(jacobian), full(1.0)
+    _solve(factor, centre, size)
+    for i in range(size):
+        add_to(theta, i, load(centre, i))
+    _solve_transposed(factor, theta, size)
+    return log_jacobian
+
+
+@routine
+def pull_back(
+    real: Lanes, precision: Floats, dense: bool, state: Any, work: Any, by_precision: Floats
+) -> Lanes:
+    """Add the group's density to the likelihood, and carry the gradient back through `place`.
+
+    `by_z` comes in as the likelihood's gradient by θ; `real` is 0 in spare lanes. Returns the
+    exponent of the group's density, and adds to the lower triangle of `by_precision`.
+    """
+    factor, mean, centre, theta = state
+    by_z, by_mean, by_slope, deviation, by_factor = work
+    size = len(precision)
+    exponent = full(0.0)
+    for i in range(size):
+        store(deviation, i, load(theta, i) - load(mean, i))
+    for i in range(size):
+        pull = _times_precision(precision, dense, deviation, i)
+        exponent -= 0.5 * pull * load(deviation, i)
+        store(by_mean, i, pull)
+        add_to(by_z, i, -pull)
+    _solve(factor, by_z, size)
+    for i in range(size):
+        store(by_slope, i, load(by_z, i))
+    _solve_transposed(factor, by_slope, size)
+    for i in range(size):
+        add_to(by_mean, i, _times_precision(precision, dense, by_slope, i))
+        theta_i, slope_i = load(theta, i), load(by_slope, i)
+        for j in range(i + 1):
+            store(by_factor, triangle(i) + j, -theta_i * load(by_z, j) - slope_i * load(centre, j))
+        add_to(by_factor, triangle(i) + i, -load(factor, triangle(i) + i))
+    _pull_back_cholesky(factor, by_factor, size)
+    for i in range(size):
+        for j in range(0 if dense else i, i + 1):
+            through_mean = load(by_slope, i) * load(mean, j) + load(by_slope, j) * load(mean, i)
+            direct = 0.5 * (through_mean - load(deviation, i) * load(deviation, j))
+            shared = load(by_factor, triangle(i) + j) * (1.0 if i == j else 0.5)
+            by_precision[i, j] += total(where(real != 0.0, direct + shared, 0.0))
+    return exponent
+
+
+@inline
+def _pull_back_cholesky(factor: Floats, adjoint: Floats, size: int) -> None:
+    """Turn the gradient by L into that by the lower triangle of `L L'`, in place."""
+    for i in range(size - 1, -1, -1):
+        row = triangle(i)
+        for j in range(i, -1, -1):
+            other = triangle(j)
+            by_rest = load(adjoint, row + j) * load(factor, other + j)
+            store(adjoint, row + j, 0.5 * by_rest if j == i else by_rest)
+            if j == i:
+                for k in range(j):
+                    add_to(adjoint, row + k, -by_rest * load(factor, row + k))
+                continue
+            add_to(adjoint, other + j, -by_rest * load(factor, row + j))
+            for k in range(j):
+                add_to(adjoint, row + k, -by_rest * load(factor, other + k))
+                add_to(adjoint, other + k, -by_rest * load(factor, row + k))
