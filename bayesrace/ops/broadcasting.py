@@ -84,9 +84,9 @@ def _is_rule(name: Any) -> bool:
 
 def look_up(tensors: Sequence[Any], shapes: Sequence[tuple[int, ...]], rule: Any) -> dict[str, Any]:
     """The arguments of `RaceTrials`, for tensors that on each trial broadcast to `shapes`."""
-    by_trial = [x.shape[0] for x in tensors if not x.type.broadcastable[0]]
+    by_trial = [x for x in tensors if not x.type.broadcastable[0]]
     if by_trial:
-        n_conditions = by_trial[0]
+        n_conditions = max(x.type.shape[0] or 0 for x in by_trial) or by_trial[0].shape[0]
         condition, rule = pt.arange(n_conditions), pt.broadcast_to(rule, (n_conditions,))
     else:
         # Trials that share their parameters share a condition, which the kernel is faster on.

@@ -79,6 +79,7 @@ class Coactive(TrialDistribution):
 def _build(
     architecture: str,
     rule: Any,
+    /,
     *,
     accumulator: str = "lba",
     drift: str = "truncated",
