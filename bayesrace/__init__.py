@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bayesrace.api import Model as Model
+    from bayesrace.comparing import compare as compare
     from bayesrace.data import Trials as Trials
     from bayesrace.data import read_design as read_design
     from bayesrace.data import read_trials as read_trials
@@ -12,21 +13,28 @@ if TYPE_CHECKING:
     from bayesrace.errors import DataWarning as DataWarning
     from bayesrace.errors import InputError as InputError
     from bayesrace.fit import Fit as Fit
+    from bayesrace.loading import load as load
     from bayesrace.model.files import model_names as model_names
     from bayesrace.model.priors import Prior as Prior
     from bayesrace.ops import Coactive as Coactive
     from bayesrace.ops import Logical as Logical
     from bayesrace.ops import Race as Race
+    from bayesrace.plots import plot_accuracy as plot_accuracy
+    from bayesrace.plots import plot_cdf as plot_cdf
+    from bayesrace.plots import plot_quantiles as plot_quantiles
 
 # Each name is imported on first use: Numba, ArviZ and PyMC take seconds, and `--help` needs none.
 _HOMES = {
     "api": ("Model",),
+    "comparing": ("compare",),
     "data": ("Trials", "read_design", "read_trials"),
     "errors": ("ConvergenceWarning", "DataWarning", "InputError"),
     "fit": ("Fit",),
+    "loading": ("load",),
     "model.files": ("model_names",),
     "model.priors": ("Prior",),
     "ops": ("Coactive", "Logical", "Race"),
+    "plots": ("plot_accuracy", "plot_cdf", "plot_quantiles"),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = list(_MODULES)
