@@ -119,7 +119,6 @@ def test_without_a_lapse_a_response_before_the_non_decision_time_is_impossible(w
     assert (bind(wiring, [-1, 0, 0.15, 0.25], 0).pointwise(slots) == -np.inf).all()
 
 
-@pytest.mark.xfail(reason="the kernel gives the chance of no response by 1e60 s, which is above 0")
 def test_with_truncated_rates_no_response_is_impossible():
     wiring = Wiring("race", 1, 2)
     slots = by_slot(wiring, draw_parameters(wiring, np.random.default_rng(6)))

@@ -58,9 +58,7 @@ TAIL = np.r_[np.linspace(0, 12, 400), np.geomspace(1e-12, 1e12, 200)]
         ("log", mp.log, np.r_[np.geomspace(1e-307, 1e300, 1000), np.linspace(0.5, 2, 401)], 4),
         ("log", mp.log, 1 + np.outer([-1, 1], np.geomspace(1e-15, 0.1, 50)).ravel(), 4),
         ("mills", mills, TAIL, 8),
-        pytest.param(
-            "loss", loss, TAIL, 32, marks=pytest.mark.xfail(reason="reaches 7e-14 in the far tail")
-        ),
+        ("loss", loss, TAIL, 32),
     ],
     ids=["exp", "log", "log near 1", "Mills ratio", "loss ratio"],
 )

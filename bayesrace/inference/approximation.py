@@ -11,13 +11,39 @@ from bayesrace.numerics.packing import Floats
 
 @dataclass(frozen=True)
 class Approximation:
-    """Each unit's log-likelihood is taken as `slope·θ - θ'(curvature)θ/2`, at typical group values."""
+    """Each unit's log-likelihood as `slope·θ - θ'(curvature)θ/2`, and typical group values.
+
+    θ is in the coordinates that are bent about `centre`, with `bend_weights`.
+    """
 
     target: Target
+    centre: Floats
+    bend_weights: Floats
     curvature: Floats
     slope: Floats
     group_sd: Floats
     correlation: Floats | None = None
+
+    @classmethod
+    def at(
+        cls, target: Target, centre: Floats, gradient: Floats, curvature: Floats, group_sd: Floats
+    ) -> "Approximation":
+        slope = gradient + np.matvec(curvature, centre)
+        return cls(target, centre, target.bends.weights(curvature), curvature, slope, group_sd)
+
+    @classmethod
+    def from_draws(
+        cls, target: Target, coefficients: Floats, group_sd: Floats, correlation: Floats | None
+    ) -> "Approximation":
+        """Regress the likelihood's gradient on coefficients (draw, unit, coefficient)."""
+        gradients = np.array([target.gradient(draw) for draw in coefficients])
+        centre, curvature = coefficients.mean(axis=0), _regress(coefficients, gradients)
+        for _ in range(2):
+            weights = target.bends.weights(curvature)
+            bent, by_bent = target.bends.straighten(coefficients, gradients, centre, weights)
+            curvature = _regress(bent, by_bent)
+        slope = by_bent.mean(axis=0) + np.matvec(curvature, bent.mean(axis=0))
+        return cls(target, centre, weights, curvature, slope, group_sd, correlation)
 
     @cached_property
     def precision(self) -> Floats:
@@ -54,31 +80,20 @@ class Approximation:
         return np.clip((ratio - 1) / (step - 1), 0, 0.999)
 
 
-def positive_part(curvature: Floats, sd: Floats) -> Floats:
-    """Symmetrise, and take absolute eigenvalues in units of `sd`.
+def positive_part(curvature: Floats) -> Floats:
+    """Symmetrise, and take absolute eigenvalues.
 
     Clipping at 0 would leave directions with a slope and no curvature, which run away.
     """
-    units = np.outer(sd, sd)
-    values, vectors = np.linalg.eigh((curvature + curvature.mT) / 2 * units)
-    return (vectors * np.abs(values)[:, None, :]) @ vectors.mT / units
+    values, vectors = np.linalg.eigh((curvature + curvature.mT) / 2)
+    return (vectors * np.abs(values)[:, None, :]) @ vectors.mT
 
 
-def from_draws(
-    target: Target, coefficients: Floats, group_sd: Floats, correlation: Floats | None
-) -> Approximation:
-    """Regress the likelihood's gradient on draws of the coefficients (draw, unit, coefficient)."""
-    gradients = np.array([target.gradient(draw) for draw in coefficients])
-    centre, mean_gradient = coefficients.mean(axis=0), gradients.mean(axis=0)
-    deviations = (coefficients - centre).transpose(1, 0, 2)
-    covariance = deviations.mT @ deviations
-    covariance += 1e-9 * np.eye(target.shape[1])
-    curvature = -np.linalg.solve(covariance, deviations.mT @ gradients.transpose(1, 0, 2))
-    # Symmetrise where the draws are white: elsewhere, noise from stiff directions swamps soft ones.
-    root = np.linalg.cholesky(covariance)
-    white = root.mT @ curvature @ root
-    inverse = np.linalg.inv(root)
-    curvature = inverse.mT @ positive_part(white, np.ones(target.shape[1])) @ inverse
-    return Approximation(
-        target, curvature, mean_gradient + np.matvec(curvature, centre), group_sd, correlation
+def _regress(theta: Floats, gradients: Floats) -> Floats:
+    deviations = (theta - theta.mean(axis=0)).transpose(1, 0, 2)
+    whiten = np.linalg.inv(
+        np.linalg.cholesky(deviations.mT @ deviations + 1e-9 * np.eye(theta.shape[2]))
     )
+    # Symmetrise where the draws are white: elsewhere, noise from stiff directions swamps soft ones.
+    white = -whiten @ deviations.mT @ gradients.transpose(1, 0, 2) @ np.linalg.inv(whiten)
+    return whiten.mT @ positive_part(white) @ whiten

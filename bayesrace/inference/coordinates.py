@@ -10,6 +10,7 @@ from bayesrace.inference.approximation import Approximation
 from bayesrace.inference.density import Density, compiled_density
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import LKJ_SHAPE
+from bayesrace.numerics.bending import N_TERMS
 from bayesrace.numerics.links import as_entries
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.participants import in_lanes
@@ -52,12 +53,15 @@ class Coordinates:
             term,
             elasticity / approximation.group_sd[term] ** 2,
             1 - elasticity,
+            *self._group_bends(),
             *as_entries(target.group_map.reshape(target.shape[0] * size, len(centre))),
             target.own_mean,
             target.own_sd,
             target.term,
             in_lanes(approximation.curvature[:, row, column]),
             in_lanes(approximation.slope),
+            np.concatenate([target.bends.values, target.bends.directions[:, None]], axis=1),
+            in_lanes(self._bend_fit()),
             *target.data,
         )
         return tuple(map(np.ascontiguousarray, arrays))
@@ -97,6 +101,37 @@ class Coordinates:
         raise RuntimeError(
             "No chain could start: the posterior density is 0 wherever it was tried."
         )
+
+    def _group_bends(self) -> tuple[Floats, ...]:
+        """The log values, their weights and the directions of the group's bends, as matrices."""
+        bends = self.target.bends.for_group(self.target.group_map)
+        count = len(bends.values) * self.target.pooled
+        weights = self.approximation.bend_weights.mean(axis=0)[:count]
+        return (
+            bends.values[:count].reshape(count * N_TERMS, bends.values.shape[2]),
+            (np.eye(count)[:, :, None] * weights).reshape(count, count * N_TERMS),
+            bends.directions[:count].T,
+        )
+
+    def _bend_fit(self) -> Floats:
+        """By unit and bend, the rows that `bayesrace.numerics.bending` reads."""
+        approximation, bends = self.approximation, self.target.bends
+        weights, directions = approximation.bend_weights, bends.directions
+        y = np.einsum("qjk,sk->sqj", bends.values, approximation.centre)
+        pull = approximation.unit_covariance @ approximation.precision
+        slopes = np.einsum("qjk,skl->sqjl", bends.values, pull)
+        stiff = directions @ approximation.curvature
+        rows = (
+            np.log(weights) - y,
+            weights,
+            y - np.einsum("sqjl,sl->sqj", slopes, approximation.prior_mean),
+            np.vecdot(weights, y)[..., None],
+            (approximation.slope @ directions.T)[..., None],
+            stiff @ directions.T,
+            stiff,
+            slopes.reshape(*y.shape[:2], N_TERMS * slopes.shape[3]),
+        )
+        return np.concatenate(rows, axis=2)
 
     @cached_property
     def _partial_shapes(self) -> Floats:

@@ -15,9 +15,11 @@ from bayesrace.numerics.compilation import INDEX_VECTOR, MATRIX, VECTOR, Kernel,
 from bayesrace.numerics.participants import DATA_TYPES, GROUP_TYPES, participant_kernel
 
 # As `Coordinates.arrays` lists them.
-ARRAY_TYPES = (*[VECTOR] * 5, MATRIX, INDEX_VECTOR, VECTOR, VECTOR, *GROUP_TYPES, *DATA_TYPES)
+_PRIOR_TYPES = (VECTOR, VECTOR, VECTOR, VECTOR)
+_MEAN_TYPES = (VECTOR, MATRIX, INDEX_VECTOR, VECTOR, VECTOR, MATRIX, MATRIX, MATRIX)
+ARRAY_TYPES = (*_PRIOR_TYPES, *_MEAN_TYPES, *GROUP_TYPES, *DATA_TYPES)
 _DOUBLES = types.CPointer(types.float64)
-_ADDRESS_AND_SHAPE = 4
+_ADDRESS_AND_SHAPE = 5
 _GRAPH_SOURCES = (
     "inference/density.py",
     "inference/graph.py",
@@ -38,7 +40,7 @@ class Density:
 
 def address_table(arrays: tuple[np.ndarray, ...]) -> np.ndarray:
     """What the callbacks take as user data. The arrays must outlive it."""
-    rows = [(array.ctypes.data, *array.shape, 0, 0)[:_ADDRESS_AND_SHAPE] for array in arrays]
+    rows = [(array.ctypes.data, *array.shape, 0, 0, 0)[:_ADDRESS_AND_SHAPE] for array in arrays]
     return np.array(rows, dtype=np.intp)
 
 

@@ -15,9 +15,8 @@ from bayesrace.ops.participants import WhitenedParticipants
 
 def sampling_model(accumulator: str, size: Any, arrays: list[Any]) -> pm.Model:
     with pm.Model(check_bounds=False) as model:
-        prior_mean, prior_sd, between_sd, beta_shape, centre, root, term, growth, floor, *rest = (
-            arrays
-        )
+        prior_mean, prior_sd, between_sd, beta_shape = arrays[:4]
+        centre, root, term, growth, floor, bend_values, bend_weights, bend_directions = arrays[4:12]
         position = pm.Flat("position", shape=(size,))
         first = prior_mean.shape[0]
         second = first + between_sd.shape[0]
@@ -27,9 +26,13 @@ def sampling_model(accumulator: str, size: Any, arrays: list[Any]) -> pm.Model:
         sd = pm.Deterministic("group_sd", pt.exp(log_sd))
         pm.Potential("sd_prior", pm.logp(group_sd_prior(between_sd), sd) + log_sd)
 
-        # The more participants differ, the less sure the group's mean: widening it removes a funnel.
+        # The more participants differ, the less sure their mean: widening it removes a funnel.
         stretch = pt.sqrt(growth * sd[term] ** 2 + floor)
-        mean = pm.Deterministic("group_mean", centre + stretch * (root @ position[:first]))
+        deviation = stretch * (root @ position[:first])
+        # The group follows the same curved ridge as its participants.
+        y = bend_values @ deviation
+        bend = pt.log(bend_weights @ pt.exp(y)) - bend_weights @ y
+        mean = pm.Deterministic("group_mean", centre + deviation - bend_directions @ bend)
         pm.Potential(
             "mean_prior", pm.logp(group_mean_prior(prior_mean, prior_sd), mean) + pt.log(stretch)
         )
@@ -37,7 +40,9 @@ def sampling_model(accumulator: str, size: Any, arrays: list[Any]) -> pm.Model:
         partial = pt.tanh(position[second:third])
         pm.Potential("lkj_prior", beta_shape * pt.log(1 - partial**2))
 
-        outputs: Any = WhitenedParticipants(accumulator)(mean, sd, partial, position[third:], *rest)
+        outputs: Any = WhitenedParticipants(accumulator)(
+            mean, sd, partial, position[third:], *arrays[12:]
+        )
         pm.Potential("participants", outputs[0])
         pm.Deterministic("correlation", outputs[-2])
         pm.Deterministic("coefficients", outputs[-1])

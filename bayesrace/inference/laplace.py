@@ -1,5 +1,7 @@
 """A first approximation: each unit's mode and curvature, alternating with the group's values."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesrace.errors import InputError, listing
@@ -28,10 +30,10 @@ def approximate(target: Target, rng: np.random.Generator) -> Approximation:
     group_sd = target.group_priors[2]
     for iteration in range(12 if target.pooled else 1):
         gradient, curvature = _derivatives(target, theta, sd)
-        found = Approximation(target, curvature, gradient + np.matvec(curvature, theta), group_sd)
+        found = Approximation.at(target, theta, gradient, curvature, group_sd)
         if target.pooled:
             for _ in range(3):
-                found = Approximation(target, curvature, found.slope, _update_sd(found))
+                found = replace(found, group_sd=_update_sd(found))
             group_sd, mean, precision = found.group_sd, found.prior_mean, found.precision
             theta = _climb(target, theta, mean, precision, 1)
             if iteration == 3:
@@ -48,8 +50,11 @@ def _first_guess(target: Target) -> Floats:
     rt = design.trials.frame.groupby("participant", observed=True)["rt"]
     fastest = rt.quantile(0.1 if design.wiring.lapse else 0.0).fillna(1.0).to_numpy()
     typical = rt.median().fillna(1.0).to_numpy()
-    for name, value in (("t0", 0.5 * fastest), ("B", 1.5 * typical), ("A", typical)):
-        if name in design.free and () in design.free[name].within.terms:
+    for name, free in design.free.items():
+        if free.parameter.per_second and () in free.within.terms:
+            value = np.minimum(
+                free.parameter.per_second * typical, 0.7 * fastest if name == "t0" else np.inf
+            )
             guess[:, design.spans[name].start] = np.log(value)
     if target.hierarchy.pooling == "complete":
         shared = design.group_map.reshape(guess.size, -1)
@@ -81,7 +86,10 @@ def _derivatives(target: Target, theta: Floats, sd: Floats) -> tuple[Floats, Flo
     shifts = _DIFFERENCE_STEP * np.eye(target.shape[1])
     hessian = np.stack([target.gradient(theta + shift) - gradient for shift in shifts], axis=1)
     finite = np.nan_to_num([*hessian.transpose(1, 0, 2), gradient], posinf=0, neginf=0)
-    return finite[-1], positive_part(-finite[:-1].transpose(1, 0, 2) / _DIFFERENCE_STEP, sd)
+    units = np.outer(sd, sd)
+    return finite[-1], positive_part(
+        -finite[:-1].transpose(1, 0, 2) / _DIFFERENCE_STEP * units
+    ) / units
 
 
 def _climb(target: Target, theta: Floats, mean: Floats, precision: Floats, steps: int) -> Floats:

@@ -7,7 +7,7 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from bayesrace.inference import laplace
-from bayesrace.inference.approximation import from_draws
+from bayesrace.inference.approximation import Approximation
 from bayesrace.inference.chains import Chains
 from bayesrace.inference.compression import Compressor
 from bayesrace.inference.coordinates import Coordinates
@@ -40,7 +40,9 @@ def sample_posterior(hierarchy: Hierarchy, settings: Settings) -> Sample:
         target = replace(exact, likelihood=compressor.likelihood(orders))
         coordinates = Coordinates(
             target,
-            from_draws(target, pilot.coefficients, np.exp(np.log(pilot.group_sd).mean(0)), None),
+            Approximation.from_draws(
+                target, pilot.coefficients, np.exp(np.log(pilot.group_sd).mean(0)), None
+            ),
         )
         draws = settings.draws or 2000
         with Chains(

@@ -40,7 +40,11 @@ class Progress:
 
     def __init__(self, shown: bool) -> None:
         self._bar = tqdm(
-            desc="Preparing", unit=" draws", disable=not shown, leave=False, mininterval=0.25 if sys.stderr.isatty() else 2
+            desc="Preparing",
+            unit=" draws",
+            disable=not shown,
+            leave=False,
+            mininterval=0.25 if sys.stderr.isatty() else 2,
         )
 
     def __enter__(self) -> "Progress":

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bayesrace.inference.bends import Bends
 from bayesrace.model.priors import Hierarchy
 from bayesrace.numerics.likelihood import Likelihood
 from bayesrace.numerics.links import ValueMap
@@ -29,12 +30,14 @@ class Target:
     group_map: Floats
     own_mean: Floats
     own_sd: Floats
+    bends: Bends
 
     @classmethod
     def of(cls, hierarchy: Hierarchy) -> "Target":
         design, binding = hierarchy.design, hierarchy.design.binding
         unit = binding.conditions.frame["participant"].cat.codes.to_numpy(np.int64)
         value_map, group_map, (mean, sd) = binding.value_map, design.group_map, hierarchy.unpooled
+        bends = Bends.of(design)
         if hierarchy.pooling == "partial":
             mean = np.zeros_like(mean)
         elif hierarchy.pooling == "none":
@@ -42,9 +45,9 @@ class Target:
         else:
             shared = sparse.csr_array(group_map.reshape(-1, group_map.shape[2]))
             value_map = replace(value_map, matrix=value_map.matrix @ shared)
-            mean, sd = hierarchy.mean, hierarchy.sd
+            mean, sd, bends = hierarchy.mean, hierarchy.sd, bends.for_group(group_map)
             unit, group_map = np.zeros_like(unit), np.zeros((1, len(mean), 0))
-        return cls(hierarchy, binding.likelihood, value_map, unit, group_map, mean, sd)
+        return cls(hierarchy, binding.likelihood, value_map, unit, group_map, mean, sd, bends)
 
     @property
     def shape(self) -> tuple[int, ...]:

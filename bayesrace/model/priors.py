@@ -54,13 +54,13 @@ def complete_prior(parameter: Parameter, given: Prior | Mapping[str, float]) -> 
     if not isinstance(stated, Mapping) or any(name not in names for name in stated):
         raise InputError(
             f"The prior for {parameter.name} takes {listing(names)}, as in "
-            f"br.Prior(centre={parameter.centre}, sd=0.5), but got {given!r}. "
+            f"br.Prior(centre={parameter.prior.centre}, sd=0.5), but got {given!r}. "
             "To hold a parameter at a value, use fixed=."
         )
     limits = {"identity": (-math.inf, math.inf), "log": (0, math.inf), "logit": (0, 1)}
     complete = {}
     for name in names:
-        value = getattr(parameter, name) if stated.get(name) is None else stated[name]
+        value = getattr(parameter.prior, name) if stated.get(name) is None else stated[name]
         low, high = limits[parameter.link if name == "centre" else "log"]
         if not isinstance(value, Real) or not low < float(value) < high:
             raise InputError(

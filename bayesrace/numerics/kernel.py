@@ -36,6 +36,7 @@ from bayesrace.numerics.lanes import (
     where,
 )
 from bayesrace.numerics.packing import (
+    FOREVER,
     GUESS_DENSITY,
     LAYOUT_TYPES,
     N_FIELDS,
@@ -271,6 +272,9 @@ def _build(accumulator: Accumulator) -> Any:
                 done, result = attempt(row, points, steps, sizes, work, differentiate, False)
                 if not done:
                     result = attempt(row, points, steps, sizes, work, differentiate, True)[1]
+                if settings[0]:
+                    # With truncated rates a response always comes, however late.
+                    result = where(load(points, row * N_FIELDS + TIME) < FOREVER, result, -np.inf)
                 weight = load(points, row * N_FIELDS + WEIGHT)
                 summed += where(weight != 0.0, weight * result, 0.0)
                 if len(pointwise):

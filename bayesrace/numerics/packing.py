@@ -28,7 +28,7 @@ type Indices = NDArray[np.int64]
 # What is stored for each point, and how many fields that is.
 TIME, WEIGHT, GUESS_DENSITY, N_FIELDS = range(4)
 # A trial with no response is one that is still unanswered at this time.
-_FOREVER = 1e60
+FOREVER = 1e60
 # Setting a block up costs about as much as this many of its rows.
 _BLOCK_COST = 2.0
 _DEEPEST = 256
@@ -131,10 +131,10 @@ def _pack(
         if step == 0:
             for slot in range(slots.shape[1]):
                 slots[block, slot, lane] = cell_slots[cell[i], slot]
-        row, time = blocks[block, 1] + step, min(rt[i], _FOREVER)
+        row, time = blocks[block, 1] + step, min(rt[i], FOREVER)
         points[row, TIME, lane], points[row, WEIGHT, lane] = time, weight[i]
         # A guess picks any response, at a time with density 1/(1 + rt)², and always comes.
-        if 0 <= time < _FOREVER:
+        if 0 <= time < FOREVER:
             points[row, GUESS_DENSITY, lane] = 1 / ((1 + time) ** 2 * n_responses)
         positions[i] = row * WIDTH + lane
     for block in range(len(blocks)):

@@ -13,27 +13,43 @@ from bayesrace.numerics.compilation import (
     allocating,
     inline,
     renamed,
+    routine,
 )
 from bayesrace.numerics.covariance import correlations, precision_of, pull_back_precision
 from bayesrace.numerics.kernel import PROBLEM_TYPES, likelihood_kernel
-from bayesrace.numerics.lanes import WIDTH, load, total, where
+from bayesrace.numerics.lanes import WIDTH, load, store, total, where
 from bayesrace.numerics.links import SPARSE_TYPES, VALUE_MAP_TYPES, invert_links, multiply
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.special import scratch
-from bayesrace.numerics.whitening import place, pull_back, triangle
+from bayesrace.numerics.whitening import (
+    add_by_precision,
+    add_group_density,
+    place,
+    pull_back_place,
+    triangle,
+)
+from bayesrace.numerics.bending import (
+    N_TERMS,
+    bend,
+    kept_rows,
+    linearise,
+    pull_back_bend,
+    pull_back_tangent,
+)
 
 # A value map's arrays, and then a likelihood's problem.
 DATA_TYPES = (*VALUE_MAP_TYPES, *PROBLEM_TYPES)
-# The group map; the mean and SD that apply when there is no group; each coefficient's term; and
-# the curvature and slope of `whitening`, as `in_lanes` lays them out.
-GROUP_TYPES = (*SPARSE_TYPES, VECTOR, VECTOR, INDEX_VECTOR, CUBE, CUBE)
+# The group map; the mean and SD that apply when there is no group; each coefficient's term; the
+# curvature and slope of `whitening`; and the shape and fit of `bending`. See `in_lanes`.
+GROUP_TYPES = (*SPARSE_TYPES, VECTOR, VECTOR, INDEX_VECTOR, CUBE, CUBE, CUBE, CUBE.copy(ndim=4))
 _N_GROUP_ARRAYS = len(GROUP_TYPES)
 
 
 def in_lanes(by_participant: Floats) -> Floats:
-    """From (participant, item) to (batch, item, lane), padded with zeros."""
-    padded = np.pad(by_participant, ((0, -len(by_participant) % WIDTH), (0, 0)))
-    return np.ascontiguousarray(padded.reshape(-1, WIDTH, padded.shape[1]).transpose(0, 2, 1))
+    """From (participant, ...) to (batch, ..., lane). Spare lanes repeat the first participants."""
+    batches = -(-len(by_participant) // WIDTH)
+    lanes = np.arange(batches * WIDTH).reshape(batches, WIDTH) % len(by_participant)
+    return np.ascontiguousarray(np.moveaxis(by_participant[lanes], 1, -1))
 
 
 @inline
@@ -53,12 +69,62 @@ def _from_lanes(lanes: Floats, batch: int, size: int, flat: Floats) -> None:
             flat[np.uint64((batch * WIDTH + lane) * size + i)] = lanes[np.uint64(i * WIDTH + lane)]
 
 
-@allocating
-def _state(memory: Floats, batch: int, size: int) -> tuple[Floats, ...]:
-    """One batch's factor, mean, centre and θ."""
-    first = batch * (triangle(size) + 3 * size) * WIDTH
-    at, step = first + triangle(size) * WIDTH, size * WIDTH
-    return memory[first:], memory[at:], memory[at + step :], memory[at + 2 * step :]
+@inline
+def _copy(source: Floats, target: Floats) -> None:
+    for row in range(len(source)):
+        store(target, row, load(source, row))
+
+
+@routine
+def _place_all(
+    mean: Floats, z: Floats, group: Any, guide: Any, memory: Any, theta: Floats
+) -> float:
+    """Fill in every participant's θ, and return the log Jacobian."""
+    precision, dense, real = group
+    curvature, slope, shape, fit = guide
+    factors, vectors, kept = memory
+    size, log_jacobian = len(precision), 0.0
+    for batch in range(len(slope)):
+        own_mean, own_theta = vectors[batch, 0], vectors[batch, 1]
+        state = factors[batch], vectors[batch, 2], vectors[batch, 3]
+        _to_lanes(mean, batch, size, own_mean)
+        _copy(curvature[batch], state[0])
+        _copy(slope[batch], state[1])
+        _to_lanes(z, batch, size, state[2])
+        linearise(shape, fit[batch], kept[batch], own_mean, state[0], state[1])
+        by_lane = place(precision, dense, own_mean, state)
+        log_jacobian += total(where(load(real, batch) != 0.0, by_lane, 0.0))
+        bend(shape, fit[batch], kept[batch], state[2], own_theta)
+        _from_lanes(own_theta, batch, size, theta)
+    return log_jacobian
+
+
+@routine
+def _pull_back_all(group: Any, guide: Any, memory: Any, work: Any, gradients: Any) -> float:
+    """From the likelihood's gradient in `by_z`, fill in all three. Returns the group's exponent."""
+    precision, dense, real = group
+    shape, fit = guide[2], guide[3]
+    factors, vectors, kept = memory
+    by_own_z, by_own_mean, by_slope, by_curvature, deviation, spare = work
+    by_z, by_mean, by_precision = gradients
+    size, exponent = len(precision), 0.0
+    for batch in range(len(factors)):
+        own_mean, lanes = vectors[batch, 0], load(real, batch)
+        state = factors[batch], vectors[batch, 2], vectors[batch, 3]
+        _to_lanes(by_z, batch, size, by_own_z)
+        for i in range(size):
+            store(deviation, i, load(vectors[batch, 1], i) - load(own_mean, i))
+        by_lane = add_group_density(precision, dense, deviation, by_own_z, by_own_mean)
+        exponent += total(where(lanes != 0.0, by_lane, 0.0))
+        pull_back_bend(shape, fit[batch], kept[batch], by_own_z)
+        pull_back_place(precision, dense, state, (by_own_z, by_own_mean, by_slope, by_curvature))
+        pull_back_tangent(
+            shape, fit[batch], kept[batch], (by_own_mean, by_slope, by_curvature, spare)
+        )
+        add_by_precision(lanes, dense, (own_mean, deviation, by_slope, by_curvature), by_precision)
+        _from_lanes(by_own_z, batch, size, by_z)
+        _from_lanes(by_own_mean, batch, size, by_mean)
+    return exponent
 
 
 def _likelihood(*args: Any) -> Any:
@@ -78,46 +144,33 @@ def _by_coefficients(theta: Floats, *data: Any) -> tuple[float, Floats]:
 def _given_group(
     group_mean: Floats, group_sd: Floats, partial: Floats, z: Floats, *arrays: Any
 ) -> tuple[Any, ...]:
-    places, entries, own_mean, own_sd, term, curvature, slope = arrays[:_N_GROUP_ARRAYS]
-    size, dense = len(term), len(partial) > 0
+    places, entries, own_mean, own_sd, term, curvature, slope, shape, fit = arrays[:_N_GROUP_ARRAYS]
+    size, batches = len(term), len(slope)
     count = len(z) // size
     mean, sd = multiply(places, entries, group_mean, len(z), False), own_sd.copy()
-    for i in range(size):
-        if len(group_sd):
-            sd[i] = group_sd[term[i]]
-        for participant in range(count):
-            mean[participant * size + i] += own_mean[i]
-    forward = precision_of(sd, partial)
-    precision, density = forward[0], count * forward[1]
-
-    memory, theta = scratch(len(slope) * (triangle(size) + 3 * size)), np.empty(len(z))
-    real = np.zeros(len(slope) * WIDTH)
+    real = np.zeros(batches * WIDTH)
     for participant in range(count):
         real[participant] = 1.0
-    for batch in range(len(slope)):
-        state = _state(memory, batch, size)
-        _to_lanes(mean, batch, size, state[1])
-        _to_lanes(z, batch, size, state[3])
-        log_jacobian = place(curvature[batch], slope[batch], precision, dense, state)
-        density += total(where(load(real, batch) != 0.0, log_jacobian, 0.0))
-        _from_lanes(state[3], batch, size, theta)
+        for i in range(size):
+            mean[participant * size + i] += own_mean[i]
+    for i in range(size if len(group_sd) else 0):
+        sd[i] = group_sd[term[i]]
+    forward = precision_of(sd, partial)
 
+    group, guide = (forward[0], len(partial) > 0, real), (curvature, slope, shape, fit)
+    memory = (
+        scratch(batches * triangle(size)).reshape(batches, -1),
+        scratch(batches * 4 * size).reshape(batches, 4, -1),
+        scratch(batches * (1 + len(shape) * kept_rows(size))).reshape(batches, -1),
+    )
+    theta = np.empty(len(z))
+    density = count * forward[1] + _place_all(mean, z, group, guide, memory, theta)
     summed, by_z = _likelihood(theta, *arrays[_N_GROUP_ARRAYS:])
 
-    work = scratch(size), scratch(size), scratch(size), scratch(size), scratch(triangle(size))
+    vectors = scratch(size), scratch(size), scratch(size)
+    work = (*vectors, scratch(triangle(size)), scratch(size), scratch(N_TERMS))
     by_mean, by_precision = np.empty(len(z)), np.zeros((size, size))
-    for batch in range(len(slope)):
-        _to_lanes(by_z, batch, size, work[0])
-        lanes = load(real, batch)
-        exponent = pull_back(
-            lanes, precision, dense, _state(memory, batch, size), work, by_precision
-        )
-        density += total(where(lanes != 0.0, exponent, 0.0))
-        _from_lanes(work[0], batch, size, by_z)
-        _from_lanes(work[1], batch, size, by_mean)
-    for i in range(size):
-        for j in range(i):
-            by_precision[j, i] = by_precision[i, j]
+    density += _pull_back_all(group, guide, memory, work, (by_z, by_mean, by_precision))
     by_sd, by_partial = pull_back_precision(sd, partial, forward, by_precision, count)
     by_group_sd = np.zeros(len(group_sd))
     for i in range(size if len(group_sd) else 0):
@@ -149,7 +202,7 @@ def coefficient_kernel(accumulator: str) -> Kernel:
 
 @cache
 def participant_kernel(accumulator: str) -> Kernel:
-    """`(group mean, group SD, partial correlations, z, *group, *data) `.
+    """`(group mean, group SD, partial correlations, z, *group, *data)`.
 
     Returns the density, its four gradients, the correlations and θ. The density is that of
     the whitened participants z and their data, up to a constant.

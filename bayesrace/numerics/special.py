@@ -1,4 +1,4 @@
-"""Elementary and normal-tail functions on lanes, accurate to a few units in the last place."""
+"""Elementary and normal-tail functions on lanes, with relative errors of at most 1e-14."""
 
 import math
 from decimal import Decimal, localcontext
@@ -62,7 +62,7 @@ def _tail_coefficients(count: int) -> tuple[float, ...]:
     return tuple(map(float, terms))
 
 
-_TAIL_POLYNOMIAL = _tail_coefficients(21)
+_TAIL_POLYNOMIAL = _tail_coefficients(23)
 
 
 @inline

@@ -56,28 +56,21 @@ def _times_precision(precision: Floats, dense: bool, vector: Floats, i: int) -> 
 
 
 @routine
-def place(curvature: Floats, slope: Floats, precision: Floats, dense: bool, state: Any) -> Lanes:
-    """Turn z, held in `theta`, into θ. Returns the log Jacobian.
+def place(precision: Floats, dense: bool, mean: Floats, state: Any) -> Lanes:
+    """Turn H, h and z, in place, into L, `L⁻¹ (h + Λ m)` and θ. Returns the log Jacobian.
 
-    `factor` keeps L, with the reciprocals of its diagonal.
+    L's diagonal is kept as reciprocals.
     """
-    factor, mean, centre, theta = state
+    factor, centre, theta = state
     size = len(precision)
     log_jacobian, jacobian = full(0.0), full(1.0)
     for i in range(size):
         row = triangle(i)
         for j in range(i + 1):
-            rest = (
-                load(curvature, row + j)
-                + precision[i, j]
-                - _dot(factor, row, factor, triangle(j), j)
-            )
-            store(
-                factor,
-                row + j,
-                1.0 / sqrt(rest) if j == i else rest * load(factor, triangle(j) + j),
-            )
-        store(centre, i, load(slope, i) + _times_precision(precision, dense, mean, i))
+            other = triangle(j)
+            rest = load(factor, row + j) + precision[i, j] - _dot(factor, row, factor, other, j)
+            store(factor, row + j, 1.0 / sqrt(rest) if j == i else rest * load(factor, other + j))
+        add_to(centre, i, _times_precision(precision, dense, mean, i))
         jacobian *= load(factor, row + i)
         if i % 8 == 7 or i == size - 1:
             log_jacobian, jacobian = log_jacobian + log(jacobian), full(1.0)
@@ -89,25 +82,25 @@ def place(curvature: Floats, slope: Floats, precision: Floats, dense: bool, stat
 
 
 @routine
-def pull_back(
-    real: Lanes, precision: Floats, dense: bool, state: Any, work: Any, by_precision: Floats
+def add_group_density(
+    precision: Floats, dense: bool, deviation: Floats, by_theta: Floats, by_mean: Floats
 ) -> Lanes:
-    """Add the group's density to the likelihood, and carry the gradient back through `place`.
-
-    `by_z` comes in as the likelihood's gradient by θ; `real` is 0 in spare lanes. Returns the
-    exponent of the group's density, and adds to the lower triangle of `by_precision`.
-    """
-    factor, mean, centre, theta = state
-    by_z, by_mean, by_slope, deviation, by_factor = work
-    size = len(precision)
+    """The exponent of the group's density. Adds its gradient by θ, and sets that by the mean."""
     exponent = full(0.0)
-    for i in range(size):
-        store(deviation, i, load(theta, i) - load(mean, i))
-    for i in range(size):
+    for i in range(len(precision)):
         pull = _times_precision(precision, dense, deviation, i)
         exponent -= 0.5 * pull * load(deviation, i)
         store(by_mean, i, pull)
-        add_to(by_z, i, -pull)
+        add_to(by_theta, i, -pull)
+    return exponent
+
+
+@routine
+def pull_back_place(precision: Floats, dense: bool, state: Any, adjoints: Any) -> None:
+    """Turn the gradient by θ into that by z, add to that by m, and set those by h and H."""
+    factor, centre, theta = state
+    by_z, by_mean, by_slope, by_factor = adjoints
+    size = len(precision)
     _solve(factor, by_z, size)
     for i in range(size):
         store(by_slope, i, load(by_z, i))
@@ -119,13 +112,19 @@ def pull_back(
             store(by_factor, triangle(i) + j, -theta_i * load(by_z, j) - slope_i * load(centre, j))
         add_to(by_factor, triangle(i) + i, -load(factor, triangle(i) + i))
     _pull_back_cholesky(factor, by_factor, size)
-    for i in range(size):
+
+
+@routine
+def add_by_precision(real: Lanes, dense: bool, lanes: Any, by_precision: Floats) -> None:
+    """Sum the gradient by Λ over the lanes in which `real` is not 0."""
+    mean, deviation, by_slope, by_curvature = lanes
+    for i in range(len(by_precision)):
         for j in range(0 if dense else i, i + 1):
             through_mean = load(by_slope, i) * load(mean, j) + load(by_slope, j) * load(mean, i)
             direct = 0.5 * (through_mean - load(deviation, i) * load(deviation, j))
-            shared = load(by_factor, triangle(i) + j) * (1.0 if i == j else 0.5)
+            shared = load(by_curvature, triangle(i) + j) * (1.0 if i == j else 0.5)
             by_precision[i, j] += total(where(real != 0.0, direct + shared, 0.0))
-    return exponent
+            by_precision[j, i] = by_precision[i, j]
 
 
 @inline

@@ -17,7 +17,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from bayesrace.numerics.accumulators.interface import Accumulator
 from bayesrace.numerics.compilation import inline
 from bayesrace.numerics.lanes import Lanes, any_lane, full, where
-from bayesrace.numerics.parameters import Parameter
+from bayesrace.numerics.parameters import DefaultPrior, Parameter
 from bayesrace.numerics.special import SQRT_2PI, exp, maximum, minimum, tail_ratios
 
 # Both limits are relative to the distance over which g changes.
@@ -138,29 +138,47 @@ def _simulate(
     return np.divide(distance, rate, out=np.full(v.shape, np.inf), where=rate > 0)
 
 
-_EVIDENCE: dict[str, Any] = {"in_evidence_units": True}
-_POSITIVE = {**_EVIDENCE, "may_be_zero": False}
-
 LBA = Accumulator(
     name="lba",
     parameters=(
-        Parameter("v", "mean rate", "identity", "match", 2, 2, 2, 1, 0.5, pooling=1, **_EVIDENCE),
         Parameter(
-            "sv", "SD of the rate", "log", "match", 1, 0.5, 0.3, 0.3, 0.15, pooling=2, **_POSITIVE
+            "v",
+            "mean rate",
+            "identity",
+            "match",
+            DefaultPrior(2, 2, 2, 1, 0.5),
+            in_evidence_units=True,
+            pooling=1,
+        ),
+        Parameter(
+            "sv",
+            "SD of the rate",
+            "log",
+            "match",
+            DefaultPrior(1, 0.5, 0.3, 0.3, 0.15),
+            may_be_zero=False,
+            in_evidence_units=True,
+            pooling=2,
         ),
         Parameter(
             "B",
             "threshold above the start range",
             "log",
             "accumulator",
-            1,
-            1.25,
-            0.4,
-            0.4,
-            0.15,
-            **_POSITIVE,
+            DefaultPrior(1, 1.25, 0.4, 0.4, 0.15),
+            may_be_zero=False,
+            in_evidence_units=True,
+            per_second=1.5,
         ),
-        Parameter("A", "start range", "log", "1", 0.6, 1, 0.4, 0.4, 0.2, **_EVIDENCE),
+        Parameter(
+            "A",
+            "start range",
+            "log",
+            "1",
+            DefaultPrior(0.6, 1, 0.4, 0.4, 0.2),
+            in_evidence_units=True,
+            per_second=1.0,
+        ),
     ),
     n_constants=9,
     prepare=_prepare,
