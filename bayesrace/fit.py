@@ -1,19 +1,225 @@
-"""A fitted model."""
+"""`Fit`: a model's posterior, with everything that can be read from it."""
 
+import warnings
+from numbers import Integral
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
 import xarray as xr
+from arviz_stats.utils import ELPDData
 
+from bayesrace.data import Trials
+from bayesrace.errors import ConvergenceWarning, InputError
 from bayesrace.inference.diagnostics import Diagnostics
 from bayesrace.model.priors import Hierarchy
 from bayesrace.model.specification import Specification
+from bayesrace.results import criteria
+from bayesrace.results.designs import bind_design
+from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
+from bayesrace.results.pointwise import log_likelihood_matrix
+from bayesrace.results.predictions import Predictions, predict
+from bayesrace.results.storage import SavedFit, write_fit
+from bayesrace.results.tables import Tables, clear_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Fit:
+    """What `Model.fit` and `load` return.
+
+    Attributes
+    ----------
+    model, trials
+        What was fitted, and to what.
+    datatree
+        For ArviZ: `posterior`, `sample_stats` and `observed_data`.
+    diagnostics
+        Whether the draws can be trusted. If not, tables and scores give a `ConvergenceWarning`.
+    """
+
     def __init__(
         self,
         model: Specification,
         hierarchy: Hierarchy,
         datatree: xr.DataTree,
         diagnostics: Diagnostics,
+        *,
+        scores: xr.Dataset | None = None,
     ) -> None:
-        self.model, self.trials, self.datatree = model, hierarchy.design.trials, datatree
-        self._hierarchy, self.diagnostics = hierarchy, diagnostics
+        self.model, self.trials, self.diagnostics = model, hierarchy.design.trials, diagnostics
+        self.datatree = datatree.copy()
+        self.datatree["observed_data"] = _observed_data(self.trials)
+        self._hierarchy, self._design, self._scores = hierarchy, hierarchy.design, scores
+        self._posterior = datatree["posterior"].to_dataset()
+
+    def __repr__(self) -> str:
+        sizes, people = self._posterior.sizes, len(self.trials.participants)
+        return (
+            f"Fit of {self.name} to {len(self.trials)} trials from {people} "
+            f"participant{'s' * (people > 1)}: {sizes['chain']} chains of {sizes['draw']} draws.\n"
+            f"{self.diagnostics.advice}"
+        )
+
+    @property
+    def name(self) -> str:
+        """The model's name or, without one, its architecture."""
+        return self.model.name or self.model.architecture
+
+    def summary(self, statistic: str = "median", interval: float = 0.95) -> pd.DataFrame:
+        """The group's value of each free cell, on the natural scale.
+
+        Parameters
+        ----------
+        statistic
+            What to estimate about the population of people: its ``"median"``, ``"mean"`` or
+            ``"sd"``. Without partial pooling only the default works, and the `statistic` column
+            names what stands in for it.
+        interval
+            The probability between `lower` and `upper`, with equal tails.
+
+        Returns
+        -------
+        DataFrame
+            `parameter`, its factors, `statistic`, and that statistic's posterior `mean`, `sd`,
+            `lower`, `upper`, `ess_bulk` and `r_hat`. A factor with one of those names gets
+            `_level` added.
+        """
+        return self._checked(self._tables(interval).group(statistic))
+
+    def participants(self, interval: float = 0.95) -> pd.DataFrame:
+        """Each participant's value of each free cell, laid out as `summary` is.
+
+        It adds group-level predictors, and the number of their `trials` in the cell. Where that
+        is 0, the estimate comes from the group and from their other cells.
+        """
+        return self._checked(self._tables(interval).participants())
+
+    def correlations(self, interval: float = 0.95) -> pd.DataFrame:
+        """How link-scale coefficients correlate over people, with ``covariance="full"``."""
+        return self._checked(self._tables(interval).correlations())
+
+    def predict(
+        self,
+        design: Trials | pd.DataFrame | None = None,
+        *,
+        draws: int = 200,
+        seed: int | None = None,
+    ) -> Predictions:
+        """Simulate the fitted participants, once for each of some evenly spaced posterior draws.
+
+        Parameters
+        ----------
+        design
+            By default the fitted trials. A DataFrame has the column names of `trials.frame`;
+            without `participant`, every participant gets every row.
+        seed
+            By default one that follows from the fit's, so that predictions repeat.
+        """
+        _check_whole("draws", draws, 1)
+        if seed is None:
+            # Salted, so as to share no random numbers with the sampler.
+            fitted_with = int(self.datatree["sample_stats"].attrs["seed"])
+            rng = np.random.default_rng([fitted_with, *b"predict"])
+        else:
+            _check_whole("seed", seed, 0)
+            rng = np.random.default_rng(seed)
+        binding = self._design.binding if design is None else bind_design(self._design, design)
+        chosen = spread_draws(self._posterior, draws)
+        return predict(binding, recover_coefficients(self._design, self._posterior, chosen), rng)
+
+    def plot_quantiles(
+        self, *, draws: int = 200, seed: int | None = None, **options: Any
+    ) -> "Figure":
+        """Observed and predicted RT quantiles. Options are `participant`, `by` and `interval`."""
+        from bayesrace.plots import plot_quantiles
+
+        return plot_quantiles(self.predict(draws=draws, seed=seed), **options)
+
+    def plot_accuracy(
+        self, *, draws: int = 200, seed: int | None = None, **options: Any
+    ) -> "Figure":
+        """Observed and predicted accuracy, with the options of `plot_quantiles`."""
+        from bayesrace.plots import plot_accuracy
+
+        return plot_accuracy(self.predict(draws=draws, seed=seed), **options)
+
+    def plot_cdf(self, *, draws: int = 200, seed: int | None = None, **options: Any) -> "Figure":
+        """Observed and predicted defective CDFs, with the options of `plot_quantiles`."""
+        from bayesrace.plots import plot_cdf
+
+        return plot_cdf(self.predict(draws=draws, seed=seed), **options)
+
+    def loo(self) -> ELPDData:
+        """PSIS-LOO, leaving out one trial at a time, from at most 4,000 evenly spaced draws."""
+        return self._checked(self._criterion("loo"))
+
+    def waic(self) -> ELPDData:
+        """WAIC as an elpd, so higher is better, from the same draws as `loo`."""
+        return self._checked(self._criterion("waic"))
+
+    @property
+    def scores(self) -> xr.Dataset:
+        """Each trial's `elpd_loo`, `p_loo`, `pareto_k`, `elpd_waic` and `p_waic`, computed once."""
+        if self._scores is None:
+            convergence = self.diagnostics.table
+            self._scores = criteria.score_trials(self._design, self._posterior, convergence)
+        return self._scores.copy(deep=True)
+
+    def influential_trials(self) -> pd.DataFrame:
+        """The rows of `trials.frame` whose `pareto_k` is too high for LOO, worst first."""
+        frame, scores = self.trials.frame, self.scores
+        table = frame.set_axis(clear_of(["pareto_k"], list(frame)), axis=1)
+        table = table.assign(pareto_k=scores["pareto_k"].to_numpy())
+        return table[criteria.unreliable(scores, "loo")].sort_values("pareto_k", ascending=False)
+
+    def log_likelihood(self) -> xr.DataArray:
+        """By chain, draw and trial, for ArviZ. It takes 8 bytes for each; `loo` does without it."""
+        posterior, dims = self._posterior, ("chain", "draw", "trial")
+        every_draw = np.arange(count_draws(posterior))
+        coefficients = recover_coefficients(self._design, posterior, every_draw)
+        matrix = log_likelihood_matrix(self._design.binding, coefficients)
+        coords = posterior["chain"], posterior["draw"], np.arange(len(self.trials))
+        by_chain = matrix.reshape(*map(len, coords))
+        return xr.DataArray(by_chain, dict(zip(dims, coords, strict=True)), dims, "log_likelihood")
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write one netCDF file, which `load` reads. It appears whole or not at all."""
+        model = self.model.to_dict()
+        saved = SavedFit(model, self.trials, self.datatree, self.diagnostics, self._scores)
+        write_fit(saved, path, overwrite)
+
+    def _tables(self, interval: float) -> Tables:
+        return Tables(self._hierarchy, self._posterior, self.diagnostics.table, interval)
+
+    def _criterion(self, criterion: str) -> ELPDData:
+        result = criteria.as_elpd_data(self.scores, criterion)
+        if result.warning:
+            message = criteria.describe_unreliable(self.scores, criterion)
+            warnings.warn(message, criteria.ReliabilityWarning, stacklevel=3)
+        return result
+
+    def _checked[Result](self, result: Result) -> Result:
+        if not self.diagnostics.converged:
+            warnings.warn(self.diagnostics.advice, ConvergenceWarning, stacklevel=3)
+        return result
+
+
+def _observed_data(trials: Trials) -> xr.Dataset:
+    frame = trials.frame
+    legend = ", ".join(f"{code}: {label}" for code, label in enumerate(trials.responses))
+    codes = frame["response"].cat.codes.to_numpy(copy=True)
+    return xr.Dataset(
+        {
+            "rt": ("trial", frame["rt"].to_numpy(float, copy=True), {"units": "s"}),
+            "response": ("trial", codes, {"codes": f"-1: no response, {legend}"}),
+        },
+        {"trial": np.arange(len(frame))},
+    )
+
+
+def _check_whole(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")

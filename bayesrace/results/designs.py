@@ -1,0 +1,88 @@
+"""Bind a fit's participants to a design that they were not fitted to."""
+
+import numpy as np
+import pandas as pd
+
+from bayesrace.data import Trials, read_design
+from bayesrace.data.table import fold
+from bayesrace.design.binding import Binding
+from bayesrace.design.design import Design
+from bayesrace.design.levels import is_factor, labels
+from bayesrace.errors import InputError, listing
+from bayesrace.results.tables import group_level_predictors
+
+
+def bind_design(fitted: Design, design: Trials | pd.DataFrame) -> Binding:
+    """Group-level predictors come from the fit: each participant has one value of them."""
+    if not isinstance(design, Trials | pd.DataFrame):
+        raise InputError(f"design is Trials or a DataFrame, not a {type(design).__name__}.")
+    if not len(design):
+        raise InputError("The design has no rows.")
+    people = group_level_predictors(fitted)
+    trials = design if isinstance(design, Trials) else _read(fitted.trials, design, people)
+    absent = [name for name in people if name in fitted.trials.frame and name not in trials.frame]
+    own = _rows_of(people, trials.frame)
+    frame = trials.frame.assign(**{name: own[name] for name in absent})
+    binding = fitted.bind(Trials(frame, trials.channels))
+    _refuse_other_groups(people, binding.conditions.frame)
+    return binding
+
+
+def _read(fitted: Trials, design: pd.DataFrame, people: pd.DataFrame) -> Trials:
+    given = {fold(str(name)) for name in design}
+    rules = fitted.frame["rule"].unique() if fitted.channels else ()
+    trials = read_design(
+        design,
+        channels=fitted.channels,
+        responses=fitted.responses,
+        rule=rules[0] if len(rules) == 1 and "rule" not in given else "rule",
+        factors=[
+            name
+            for name, column in fitted.frame.items()
+            if name in design and is_factor(column) and column.cat.categories.dtype.kind in "iuf"
+        ],
+    )
+    return trials if "participant" in given else _cross(trials, people)
+
+
+def _cross(trials: Trials, people: pd.DataFrame) -> Trials:
+    """Give each row to every participant, or to those of the group that it names."""
+    named = [name for name in people.columns[1:] if name in trials.frame]
+    belongs = np.ones((len(people), len(trials)), dtype=bool)
+    for name in named:
+        belongs &= labels(people[name])[:, None] == labels(trials.frame[name])
+    if not belongs.any(axis=0).all():
+        raise InputError(
+            f"No fitted participant has the {listing(named)} of the design's rows "
+            f"{listing(np.flatnonzero(~belongs.any(axis=0)))}, and predictions are for fitted "
+            "participants. Leave that out, and each gets their own."
+        )
+    person, row = np.nonzero(belongs)
+    participant = people["participant"].array[person].remove_unused_categories()
+    frame = trials.frame.iloc[row].reset_index(drop=True)
+    return Trials(frame.assign(participant=participant), trials.channels)
+
+
+def _rows_of(people: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
+    """Each row's participant's predictors."""
+    names = pd.Index(labels(people["participant"]))
+    person = names.get_indexer(labels(frame["participant"]))
+    if (person < 0).any():
+        raise InputError(
+            f"The design has participants {listing(frame['participant'][person < 0].unique())}, "
+            f"but the fit has only {listing(names)}."
+        )
+    return people.iloc[person].reset_index(drop=True)
+
+
+def _refuse_other_groups(people: pd.DataFrame, conditions: pd.DataFrame) -> None:
+    """Coefficients already hold the group's effect, so another value would silently do nothing."""
+    own = _rows_of(people, conditions)
+    for name in people.columns[1:]:
+        moved = labels(own[name]) != labels(conditions[name])
+        if moved.any():
+            raise InputError(
+                f"{name} is a group-level predictor, and the design changes it for "
+                f"{listing(conditions['participant'][moved].unique())}. Predictions are for "
+                "participants as they were fitted, so leave that column out."
+            )

@@ -1,0 +1,68 @@
+"""Read a labelled posterior by its labels, so that a saved fit outlives any coding of formulas."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+
+from bayesrace.design.design import Design
+from bayesrace.design.levels import describe_cells
+from bayesrace.design.parameter import ParameterDesign
+from bayesrace.errors import InputError, listing
+from bayesrace.numerics.links import LINKS
+from bayesrace.numerics.packing import Floats, Indices
+
+type Labels = Mapping[str, Sequence[str]]
+
+
+def count_draws(posterior: xr.Dataset) -> int:
+    return posterior.sizes["chain"] * posterior.sizes["draw"]
+
+
+def spread_draws(posterior: xr.Dataset, count: int) -> Indices:
+    """Evenly spaced places in the chains laid end to end. They repeat if there are too few."""
+    return (2 * np.arange(count) + 1) * count_draws(posterior) // (2 * count)
+
+
+def positions(posterior: xr.Dataset, dim: str, labels: Sequence[str]) -> Indices:
+    """Where these labels lie along one of the posterior's dimensions."""
+    if dim not in posterior.indexes:
+        raise InputError(f"The draws do not belong to this model: they have no {dim}.")
+    found = posterior.indexes[dim].get_indexer(list(labels))
+    if (found < 0).any():
+        raise InputError(
+            f"The draws do not belong to this model and these trials: their {dim} lacks "
+            f"{listing(map(repr, np.array(labels, dtype=object)[found < 0]), 3)}."
+        )
+    return found
+
+
+def select(
+    posterior: xr.Dataset, name: str, labels: Labels, draws: Indices | slice = slice(None)
+) -> Floats:
+    """A variable by draw, with the chains end to end, and then by each dimension's labels."""
+    places = [positions(posterior, dim, wanted) for dim, wanted in labels.items()]
+    values = posterior[name].transpose("chain", "draw", *labels).to_numpy()
+    return values.reshape(-1, *values.shape[2:])[draws][:, *np.ix_(*places)]
+
+
+def participant_labels(design: Design, parameter: ParameterDesign) -> Labels:
+    return {
+        "participant": design.trials.participants,
+        f"{parameter.name}_cell": describe_cells(parameter.cells),
+    }
+
+
+def recover_coefficients(design: Design, posterior: xr.Dataset, draws: Indices) -> Floats:
+    """Link-scale coefficients by draw, participant and coefficient, from the cells' values."""
+    parts = []
+    for name, parameter in design.free.items():
+        if np.linalg.matrix_rank(parameter.cell_basis) < parameter.size:
+            raise InputError(
+                f"The reported cells of {name} do not determine all of '{parameter.formula}', so "
+                "its value on each trial cannot be recovered. Simplify that formula."
+            )
+        values = select(posterior, name, participant_labels(design, parameter), draws)
+        linked = LINKS[parameter.parameter.link].forward(values)
+        parts.append(linked @ np.linalg.pinv(parameter.cell_basis).T)
+    return np.concatenate(parts, axis=-1)

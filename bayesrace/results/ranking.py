@@ -1,0 +1,74 @@
+"""Rank models by their pointwise scores, over all trials or within groups of them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import optimize
+
+from bayesrace.design.levels import distinct
+from bayesrace.numerics.packing import Floats
+from bayesrace.results.criteria import standard_error, unreliable
+from bayesrace.results.tables import clear_of
+
+# Keeps the logarithm finite if the search gives no weight to the only model that fits a trial.
+_LEAST_DENSITY = 1e-10
+
+
+def rank_models(
+    scores: Mapping[str, xr.Dataset], criterion: str, frame: pd.DataFrame, by: Sequence[str]
+) -> pd.DataFrame:
+    """Best first, within each combination of the `by` columns. Scores follow the frame's rows."""
+    elpd, p = (
+        np.array([model[f"{kind}_{criterion}"] for model in scores.values()])
+        for kind in ("elpd", "p")
+    )
+    high_k = np.array([unreliable(model, "loo") for model in scores.values()])
+    groups, of_trial = distinct(frame, by)
+    members = np.split(np.argsort(of_trial, kind="stable"), np.cumsum(np.bincount(of_trial))[:-1])
+    table = pd.concat(
+        [_rank(list(scores), elpd[:, rows], p[:, rows], high_k[:, rows]) for rows in members],
+        ignore_index=True,
+    )
+    groups.columns = clear_of([*table, "converged"], by)
+    repeated = groups.loc[groups.index.repeat(len(scores))].reset_index(drop=True)
+    return repeated.join(table).set_index([*groups, "model"])
+
+
+def _rank(names: list[str], elpd: Floats, p: Floats, high_k: np.ndarray) -> pd.DataFrame:
+    order = np.argsort(-elpd.sum(axis=1), kind="stable")
+    difference = elpd - elpd[order[0]]
+    columns = {
+        "model": names,
+        "rank": np.argsort(order),
+        "elpd": elpd.sum(axis=1),
+        "se": standard_error(elpd),
+        "p": p.sum(axis=1),
+        "elpd_diff": difference.sum(axis=1),
+        "dse": standard_error(difference),
+        "weight": stacking_weights(elpd),
+        "high_k": high_k.sum(axis=1),
+    }
+    return pd.DataFrame(columns).iloc[order]
+
+
+def stacking_weights(elpd: Floats) -> Floats:
+    """The mixture of models that predicts best (Yao et al., 2018), from elpd by model and trial."""
+    # Scaling each trial by its best model moves no weight, and nothing that matters underflows.
+    density = np.exp(elpd - elpd.max(axis=0))
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        # With the sum as a penalty, the minimum lies on the simplex: bounds are enough.
+        mixture = weights @ density + _LEAST_DENSITY
+        return weights.sum() - np.log(mixture).mean(), 1 - (density / mixture).mean(axis=1)
+
+    weights = optimize.minimize(
+        loss,
+        np.full(len(elpd), 1 / len(elpd)),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(0, None)] * len(elpd),
+        options={"ftol": 0, "gtol": 1e-10, "maxls": 100},
+    ).x
+    return weights / weights.sum()

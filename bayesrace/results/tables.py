@@ -1,0 +1,164 @@
+"""Tidy tables of a posterior, on the natural scale, with a row per free cell."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesrace.design.design import Design
+from bayesrace.design.fixing import fixed_values
+from bayesrace.design.levels import describe_cells, distinct, is_factor
+from bayesrace.design.parameter import ParameterDesign
+from bayesrace.errors import InputError, listing
+from bayesrace.inference.diagnostics import convergence_table
+from bayesrace.inference.labelling import group_cells
+from bayesrace.model.priors import Hierarchy
+from bayesrace.numerics.links import LINKS
+from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.results.draws import Labels, participant_labels, positions, select
+from bayesrace.results.population import link_scale_sd, natural_moments, pair_labels
+
+_STATISTICS = ("median", "mean", "sd")
+_CHECKS = ["ess_bulk", "r_hat"]
+_OWN_COLUMNS = ("parameter", "statistic", "trials", "mean", "sd", "lower", "upper", *_CHECKS)
+# Without a population there is no median over it, and `<name>_group` holds these instead.
+_STAND_INS = {"none": "link-scale average", "complete": "shared value"}
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The tables of one posterior, given its `convergence_table` and the intervals' probability."""
+
+    hierarchy: Hierarchy
+    posterior: xr.Dataset
+    convergence: pd.DataFrame
+    interval: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.interval, Real) or not 0 < self.interval < 1:
+            raise InputError(
+                f"interval is a probability between 0 and 1, such as 0.95, not {self.interval!r}."
+            )
+
+    def group(self, statistic: str) -> pd.DataFrame:
+        pooling = self.hierarchy.pooling
+        if statistic not in _STATISTICS:
+            raise InputError(
+                f"statistic is one of {listing(map(repr, _STATISTICS))}, not {statistic!r}."
+            )
+        if statistic != "median" and pooling != "partial":
+            raise InputError(
+                f"Only partial pooling of two or more participants estimates a population's "
+                f"{statistic}. For this fit, use summary() or participants()."
+            )
+        cells, estimates = {}, []
+        for name, parameter in self.hierarchy.design.free.items():
+            cells[name] = group_cells(parameter, pooling)
+            labels = {f"{name}_group_cell": describe_cells(cells[name])}
+            if statistic == "median":
+                estimates.append(self._stored(f"{name}_group", labels))
+            else:
+                estimates.append(self._derived(self._moment(parameter, labels, statistic)))
+        table = _stack(cells).assign(statistic=_STAND_INS.get(pooling, statistic))
+        return table.join(pd.concat(estimates, ignore_index=True))
+
+    def participants(self) -> pd.DataFrame:
+        design = self.hierarchy.design
+        people = group_level_predictors(design)
+        cells, estimates = {}, []
+        for name, parameter in design.free.items():
+            own = people.drop(columns=parameter.within_columns, errors="ignore")
+            cells[name] = own.merge(parameter.cells, how="cross")
+            estimate = self._stored(name, participant_labels(design, parameter))
+            estimate.insert(0, "trials", _count_trials(design, parameter, cells[name]))
+            estimates.append(estimate)
+        return _stack(cells).join(pd.concat(estimates, ignore_index=True))
+
+    def correlations(self) -> pd.DataFrame:
+        if not self.hierarchy.correlated:
+            raise InputError(
+                "This fit estimates no correlations. That needs covariance='full', partial "
+                "pooling, and two or more participants and coefficients."
+            )
+        names = self.hierarchy.design.coefficient_names
+        pairs = pd.DataFrame(combinations(names, 2), columns=["first", "second"])
+        return pairs.join(self._stored("correlation", {"pair": pair_labels(names)}))
+
+    def _moment(self, parameter: ParameterDesign, labels: Labels, statistic: str) -> Floats:
+        link = LINKS[parameter.parameter.link]
+        centre = link.forward(select(self.posterior, f"{parameter.name}_group", labels))
+        sd = link_scale_sd(self.hierarchy, self.posterior, parameter.name)
+        in_each_group = np.tile(sd, centre.shape[1] // sd.shape[1])
+        return natural_moments(link.inverse, centre, in_each_group)[statistic]
+
+    def _stored(self, name: str, labels: Labels) -> pd.DataFrame:
+        """A row per element of one of the posterior's variables, whose checks are known."""
+        draws = select(self.posterior, name, labels)
+        places = np.ix_(*(positions(self.posterior, dim, labels[dim]) for dim in labels))
+        rows = np.ravel_multi_index(places, self.posterior[name].shape[2:]).ravel()
+        checks = self.convergence[self.convergence["variable"] == name].iloc[rows]
+        return self._describe(draws.reshape(len(draws), -1), checks)
+
+    def _derived(self, draws: Floats) -> pd.DataFrame:
+        by_chain = draws.reshape(self.posterior.sizes["chain"], -1, draws.shape[1])
+        checks = convergence_table(xr.Dataset({"derived": (("chain", "draw", "cell"), by_chain)}))
+        return self._describe(draws, checks)
+
+    def _describe(self, draws: Floats, checks: pd.DataFrame) -> pd.DataFrame:
+        lower, upper = np.quantile(draws, [(1 - self.interval) / 2, (1 + self.interval) / 2], 0)
+        moments = {"mean": draws.mean(axis=0), "sd": draws.std(axis=0, ddof=1)}
+        table = pd.DataFrame(moments | {"lower": lower, "upper": upper})
+        return table.join(checks[_CHECKS].reset_index(drop=True))
+
+
+def group_level_predictors(design: Design) -> pd.DataFrame:
+    """A row per participant, in order, with their value of each group-level predictor."""
+    names = [name for parameter in design.free.values() for name in parameter.between_columns]
+    return distinct(design.binding.conditions.frame, [*dict.fromkeys(["participant", *names])])[0]
+
+
+def clear_of(reserved: Collection[str], names: Sequence[str]) -> list[str]:
+    """The user's column names, with `_level` added to any that a table needs for itself."""
+    cleared: list[str] = []
+    for name in names:
+        free = name
+        while free in reserved or (free != name and free in (*names, *cleared)):
+            free += "_level"
+        cleared.append(free)
+    return cleared
+
+
+def _stack(cells: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Every parameter's cells in turn. A factor is missing where a parameter does not use it."""
+    nullable = [
+        frame.astype(dict.fromkeys(frame.select_dtypes("integer"), "Int64"))
+        for frame in cells.values()
+    ]
+    table = pd.concat(nullable, ignore_index=True)
+    table = table[sorted(table, key=lambda name: name == "participant")]
+    table.columns = clear_of(_OWN_COLUMNS, list(table))
+    table.insert(0, "parameter", [name for name, frame in cells.items() for _ in frame.index])
+    return table
+
+
+def _count_trials(design: Design, parameter: ParameterDesign, cells: pd.DataFrame) -> Indices:
+    """How many of a participant's trials have each cell among their accumulators."""
+    conditions = design.binding.conditions
+    rows = conditions.rows(parameter.parameter)
+    free = np.isnan(fixed_values(parameter.fixings, rows))
+    condition = np.repeat(np.arange(len(conditions.frame)), len(rows) // len(conditions.frame))
+    rows, condition = rows[free], condition[free]
+    # A covariate that is reported at a few chosen values is informed by trials at any value.
+    matched = [
+        name
+        for name in ("participant", *parameter.within_columns)
+        if is_factor(rows[name]) or rows[name].isin(cells[name]).all()
+    ]
+    key = distinct(pd.concat([rows[matched], cells[matched]], ignore_index=True), matched)[1]
+    used_key, used_condition = np.unique([key[: len(rows)], condition], axis=1)
+    counts = np.bincount(used_key, np.bincount(conditions.of_trial)[used_condition], key.max() + 1)
+    return counts[key[len(rows) :]].astype(np.int64)
