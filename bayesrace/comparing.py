@@ -82,7 +82,7 @@ def _grouping(by: str | Sequence[str] | None, frame: pd.DataFrame) -> list[str]:
             f"by= names {listing(map(repr, unknown))}, but the columns of the first fit's trials "
             f"are {listing(frame, 30)}."
         )
-    return list(dict.fromkeys(columns))
+    return list(dict.fromkeys(map(str, columns)))
 
 
 def _warn_of_doubts(named: dict[str, Fit], criterion: str) -> None:

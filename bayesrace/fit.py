@@ -182,7 +182,7 @@ class Fit:
         coefficients = recover_coefficients(self._design, posterior, every_draw)
         matrix = log_likelihood_matrix(self._design.binding, coefficients)
         coords = posterior["chain"], posterior["draw"], np.arange(len(self.trials))
-        by_chain = matrix.reshape(*map(len, coords))
+        by_chain = matrix.reshape(posterior.sizes["chain"], posterior.sizes["draw"], -1)
         return xr.DataArray(by_chain, dict(zip(dims, coords, strict=True)), dims, "log_likelihood")
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:

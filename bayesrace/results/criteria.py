@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -75,8 +76,9 @@ def _score(log_likelihood: Floats, rows: Indices, efficiency: float) -> tuple[Fl
 
 
 def standard_error(by_trial: Floats) -> Floats:
-    """Of the sum over the last axis."""
-    return math.sqrt(by_trial.shape[-1]) * by_trial.std(axis=-1)
+    """Of the sum over the last axis. One trial has none."""
+    n = by_trial.shape[-1]
+    return by_trial.std(axis=-1) * (n / math.sqrt(n - 1) if n > 1 else math.nan)
 
 
 def unreliable(scores: xr.Dataset, criterion: str) -> np.ndarray:
@@ -99,7 +101,7 @@ def describe_unreliable(scores: xr.Dataset, criterion: str) -> str:
 
 def as_elpd_data(scores: xr.Dataset, criterion: str) -> ELPDData:
     elpd, n_draws = scores[f"elpd_{criterion}"].copy(), int(scores.attrs["n_draws"])
-    shared = {
+    shared: dict[str, Any] = {
         "elpd": float(elpd.sum()),
         "se": float(standard_error(elpd.to_numpy())),
         "p": float(scores[f"p_{criterion}"].sum()),
@@ -110,7 +112,7 @@ def as_elpd_data(scores: xr.Dataset, criterion: str) -> ELPDData:
         "elpd_i": elpd,
     }
     if criterion == "waic":
-        return ELPDDataWAIC(**shared, good_k=None)
+        return ELPDDataWAIC(**shared, good_k=math.nan)
     return ELPDDataLOO(**shared, good_k=good_k(n_draws), pareto_k=scores["pareto_k"].copy())
 
 

@@ -30,7 +30,7 @@ def bind_design(fitted: Design, design: Trials | pd.DataFrame) -> Binding:
 
 def _read(fitted: Trials, design: pd.DataFrame, people: pd.DataFrame) -> Trials:
     given = {fold(str(name)) for name in design}
-    rules = fitted.frame["rule"].unique() if fitted.channels else ()
+    rules = list(fitted.frame["rule"].unique()) if fitted.channels else []
     trials = read_design(
         design,
         channels=fitted.channels,

@@ -43,7 +43,10 @@ def select(
     """A variable by draw, with the chains end to end, and then by each dimension's labels."""
     places = [positions(posterior, dim, wanted) for dim, wanted in labels.items()]
     values = posterior[name].transpose("chain", "draw", *labels).to_numpy()
-    return values.reshape(-1, *values.shape[2:])[draws][:, *np.ix_(*places)]
+    chosen = values.reshape(-1, *values.shape[2:])[draws]
+    for axis, wanted in enumerate(places, 1):
+        chosen = chosen.take(wanted, axis)
+    return chosen
 
 
 def participant_labels(design: Design, parameter: ParameterDesign) -> Labels:

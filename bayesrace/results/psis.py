@@ -12,7 +12,7 @@ from scipy import special
 from bayesrace.numerics.packing import Floats
 
 # A fifth of these is the shortest tail that can be fitted.
-LEAST_DRAWS = 25
+LEAST_DRAWS = 30
 # The shape is shrunk towards this value, as if by this many draws.
 _PRIOR_SHAPE, _PRIOR_DRAWS = 0.5, 10
 
