@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from bayesrace.errors import ConvergenceWarning as ConvergenceWarning
     from bayesrace.errors import DataWarning as DataWarning
     from bayesrace.errors import InputError as InputError
+    from bayesrace.example import example_trials as example_trials
+    from bayesrace.errors import ReliabilityWarning as ReliabilityWarning
     from bayesrace.fit import Fit as Fit
     from bayesrace.loading import load as load
     from bayesrace.model.files import model_names as model_names
@@ -28,7 +30,8 @@ _HOMES = {
     "api": ("Model",),
     "comparing": ("compare",),
     "data": ("Trials", "read_design", "read_trials"),
-    "errors": ("ConvergenceWarning", "DataWarning", "InputError"),
+    "errors": ("ConvergenceWarning", "DataWarning", "InputError", "ReliabilityWarning"),
+    "example": ("example_trials",),
     "fit": ("Fit",),
     "loading": ("load",),
     "model.files": ("model_names",),

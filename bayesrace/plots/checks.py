@@ -165,7 +165,7 @@ def _scale_time_axis(ax: Axes, estimates: Estimates) -> None:
     ax.set(yscale="log", ylim=(shown.min() / margin, shown.max() * margin))
     steps = (1, 2, 3, 5, 7) if span < 30 else (1, 3) if span < 3000 else (1,)
     ax.yaxis.set_major_locator(
-        MaxNLocator(5, steps=[1, 2, 5]) if span < 4 else LogLocator(subs=steps, numticks=12)
+        MaxNLocator(8, steps=[1, 2, 5]) if span < 4 else LogLocator(subs=steps, numticks=12)
     )
     ax.yaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_minor_locator(NullLocator())

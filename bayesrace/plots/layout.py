@@ -65,6 +65,8 @@ class Layout:
         several = panels[0].who != panels[-1].who
         room = max(1, int((_SCREEN_WIDTH if several else _PAGE_WIDTH) / width))
         n_columns = min(len(panels), _count_columns(room, run))
+        if not several and 1 < run < n_columns and len(panels) % n_columns:
+            n_columns = run
         n_rows = math.ceil(len(panels) / n_columns)
         size = max(_LEAST_WIDTH, n_columns * width + 0.4), n_rows * (sum(heights) + 0.6) + 1
         figure = CheckFigure(figsize=size, layout="constrained")

@@ -1,0 +1,7 @@
+"""`python -m bayesrace` is the `bayesrace` command."""
+
+import sys
+
+from bayesrace.cli import main
+
+sys.exit(main())

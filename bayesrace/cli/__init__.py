@@ -1,0 +1,26 @@
+"""The `bayesrace` command. Only a chosen command imports anything heavy, so `--help` is instant."""
+
+from collections.abc import Sequence
+from importlib import import_module
+
+from bayesrace.cli.console import complain, plain_warnings
+from bayesrace.cli.interrupts import INTERRUPTED, quitting_at_once
+from bayesrace.cli.parser import build_parser
+from bayesrace.errors import InputError
+
+DONE, BAD_INPUT, NOT_CONVERGED = 0, 2, 3
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        with quitting_at_once(), plain_warnings():
+            options = build_parser().parse_args(argv)
+            converged = import_module(f"bayesrace.cli.{options.command}").run(options)
+    except InputError as error:
+        complain("error", str(error))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        complain("stopped", "interrupted while writing. Any file that was written is whole.")
+        return INTERRUPTED
+    return DONE if converged else NOT_CONVERGED

@@ -1,0 +1,39 @@
+"""`bayesrace compare`."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import bayesrace as br
+from bayesrace.cli.console import format_table, say
+from bayesrace.cli.output import DRAWS_FILE
+from bayesrace.cli.parser import given
+from bayesrace.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def run(options: Namespace) -> bool:
+    """Rank the fits under the names that the user typed. Return whether all had converged."""
+    paths = {name: _draws_file(name) for name in options.fits}
+    if len({path.resolve() for path in paths.values()}) < max(2, len(options.fits)):
+        raise InputError("Name two or more different fits to compare, each of them once.")
+    fits = {name: br.load(path) for name, path in paths.items()}
+    say(describe_ranking(br.compare(fits, options.criterion, **given(options, "by"))))
+    if "by" in options:
+        say("Each row sums its trials' elpd. Trials are left out one at a time, not as a group.")
+    return all(fit.diagnostics.converged for fit in fits.values())
+
+
+def describe_ranking(ranking: "pd.DataFrame") -> str:
+    heading = (
+        f"Ranked by {ranking.attrs['criterion'].upper()}, best first. elpd_diff is the distance "
+        "from the best, and dse its standard error."
+    )
+    return f"{heading}\n{format_table(ranking.reset_index())}"
+
+
+def _draws_file(name: str) -> Path:
+    path = Path(name).expanduser()
+    return path / DRAWS_FILE if path.is_dir() else path
