@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from bayesrace.errors import ConvergenceWarning as ConvergenceWarning
     from bayesrace.errors import DataWarning as DataWarning
     from bayesrace.errors import InputError as InputError
-    from bayesrace.example import example_trials as example_trials
     from bayesrace.errors import ReliabilityWarning as ReliabilityWarning
+    from bayesrace.example import example_trials as example_trials
     from bayesrace.fit import Fit as Fit
     from bayesrace.loading import load as load
     from bayesrace.model.files import model_names as model_names

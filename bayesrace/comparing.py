@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from bayesrace.errors import ConvergenceWarning, InputError, listing
+from bayesrace.errors import ConvergenceWarning, InputError, ReliabilityWarning, listing
 from bayesrace.fit import Fit
 from bayesrace.results.alignment import align
 from bayesrace.results.criteria import (
     CRITERIA,
-    ReliabilityWarning,
     describe_unreliable,
     unreliable,
 )

@@ -1,6 +1,7 @@
 """The errors and warnings that users are meant to read."""
 
 from collections.abc import Iterable
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -13,6 +14,15 @@ class DataWarning(UserWarning):
 
 class ConvergenceWarning(UserWarning):
     """A fit finished, but its estimates should not be trusted."""
+
+
+class ReliabilityWarning(UserWarning):
+    """Some trials sway the posterior so much that their LOO or WAIC is a poor approximation."""
+
+
+def check_whole(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:

@@ -1,9 +1,7 @@
 """`Fit`: a model's posterior, with everything that can be read from it."""
 
 import warnings
-from numbers import Integral
 from os import PathLike
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +9,11 @@ import xarray as xr
 from arviz_stats.utils import ELPDData
 
 from bayesrace.data import Trials
-from bayesrace.errors import ConvergenceWarning, InputError
+from bayesrace.errors import ConvergenceWarning, ReliabilityWarning, check_whole
 from bayesrace.inference.diagnostics import Diagnostics
 from bayesrace.model.priors import Hierarchy
 from bayesrace.model.specification import Specification
+from bayesrace.predictive import Predictive
 from bayesrace.results import criteria
 from bayesrace.results.designs import bind_design
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
@@ -23,11 +22,8 @@ from bayesrace.results.predictions import Predictions, predict
 from bayesrace.results.storage import SavedFit, write_fit
 from bayesrace.results.tables import Tables, clear_of
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-
-class Fit:
+class Fit(Predictive):
     """What `Model.fit` and `load` return.
 
     Attributes
@@ -118,39 +114,17 @@ class Fit:
         seed
             By default one that follows from the fit's, so that predictions repeat.
         """
-        _check_whole("draws", draws, 1)
+        check_whole("draws", draws, 1)
         if seed is None:
             # Salted, so as to share no random numbers with the sampler.
             fitted_with = int(self.datatree["sample_stats"].attrs["seed"])
             rng = np.random.default_rng([fitted_with, *b"predict"])
         else:
-            _check_whole("seed", seed, 0)
+            check_whole("seed", seed, 0)
             rng = np.random.default_rng(seed)
         binding = self._design.binding if design is None else bind_design(self._design, design)
         chosen = spread_draws(self._posterior, draws)
         return predict(binding, recover_coefficients(self._design, self._posterior, chosen), rng)
-
-    def plot_quantiles(
-        self, *, draws: int = 200, seed: int | None = None, **options: Any
-    ) -> "Figure":
-        """Observed and predicted RT quantiles. Options are `participant`, `by` and `interval`."""
-        from bayesrace.plots import plot_quantiles
-
-        return plot_quantiles(self.predict(draws=draws, seed=seed), **options)
-
-    def plot_accuracy(
-        self, *, draws: int = 200, seed: int | None = None, **options: Any
-    ) -> "Figure":
-        """Observed and predicted accuracy, with the options of `plot_quantiles`."""
-        from bayesrace.plots import plot_accuracy
-
-        return plot_accuracy(self.predict(draws=draws, seed=seed), **options)
-
-    def plot_cdf(self, *, draws: int = 200, seed: int | None = None, **options: Any) -> "Figure":
-        """Observed and predicted defective CDFs, with the options of `plot_quantiles`."""
-        from bayesrace.plots import plot_cdf
-
-        return plot_cdf(self.predict(draws=draws, seed=seed), **options)
 
     def loo(self) -> ELPDData:
         """PSIS-LOO, leaving out one trial at a time, from at most 4,000 evenly spaced draws."""
@@ -198,7 +172,7 @@ class Fit:
         result = criteria.as_elpd_data(self.scores, criterion)
         if result.warning:
             message = criteria.describe_unreliable(self.scores, criterion)
-            warnings.warn(message, criteria.ReliabilityWarning, stacklevel=3)
+            warnings.warn(message, ReliabilityWarning, stacklevel=3)
         return result
 
     def _checked[Result](self, result: Result) -> Result:
@@ -218,8 +192,3 @@ def _observed_data(trials: Trials) -> xr.Dataset:
         },
         {"trial": np.arange(len(frame))},
     )
-
-
-def _check_whole(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -5,8 +5,8 @@ import pytest
 from test_results_draws import PEOPLE, known, make_known, refit, study
 
 import bayesrace as br
+from bayesrace.errors import ReliabilityWarning
 from bayesrace.results.alignment import align
-from bayesrace.results.criteria import ReliabilityWarning
 from bayesrace.results.ranking import stacking_weights
 
 

@@ -9,8 +9,8 @@ from scipy import special, stats
 from test_results_draws import MODELS, TRUTH, known, make_known, refit, study
 
 import bayesrace as br
+from bayesrace.errors import ReliabilityWarning
 from bayesrace.results import criteria, pointwise
-from bayesrace.results.criteria import ReliabilityWarning
 from bayesrace.results.psis import leave_one_out
 
 

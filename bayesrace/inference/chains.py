@@ -11,7 +11,7 @@ import nutpie
 import pyarrow
 from nutpie.compile_pymc import CompiledPyMCModel
 
-from bayesrace.inference.coordinates import Coordinates
+from bayesrace.inference.coordinates import Coordinates, Parameters
 from bayesrace.inference.density import address_table
 from bayesrace.numerics.packing import Floats
 
@@ -79,7 +79,8 @@ class Chains:
     ) -> None:
         settings = {"tune": tune, "draws": most_draws + 10**4, **options}
         self._chains = [_Chain(coordinates, child, settings) for child in rng.spawn(count)]
-        self._cores, self._tune = cores, tune
+        self._coordinates, self._cores, self._tune = coordinates, cores, tune
+        self._trace: dict[str, np.ndarray] = {}
 
     def __enter__(self) -> "Chains":
         return self
@@ -90,10 +91,8 @@ class Chains:
                 chain.sampler.cancel()
                 chain.sampler = None
 
-    def extend_to(
-        self, draws: int, report: Callable[[int, int], None]
-    ) -> tuple[Floats, dict[str, np.ndarray]]:
-        """Each chain's first `draws` positions after tuning, and their sampler statistics."""
+    def extend_to(self, draws: int, report: Callable[[int, int], None], planned: int = 0) -> None:
+        """Run until each chain has this many draws, of the `planned` that progress is shown for."""
         goal = self._tune + draws
         waiting = [chain for chain in self._chains if chain.finished_draws < goal]
         running: list[_Chain] = []
@@ -108,20 +107,35 @@ class Chains:
                     running.remove(chain)
                 else:
                     chain.check_alive()
-            report(
-                sum(min(chain.finished_draws, goal) for chain in self._chains),
-                goal * len(self._chains),
-            )
-        traces = [self._trace(chain, draws) for chain in self._chains]
-        joined = {name: np.stack([trace[name] for trace in traces]) for name in traces[0]}
-        return joined.pop("position"), joined
+            done = sum(min(chain.finished_draws, goal) for chain in self._chains)
+            report(done, (self._tune + max(draws, planned)) * len(self._chains))
+        self._collect(draws)
 
-    def _trace(self, chain: _Chain, draws: int) -> dict[str, np.ndarray]:
-        (positions,), (statistics,) = chain.sampler.inspect().get_arrow_trace()
-        kept = slice(self._tune, self._tune + draws)
-        flat = pyarrow.array(positions.column("position"))[kept].flatten().to_numpy()
-        found = {name: np.asarray(statistics.column(name).to_numpy())[kept] for name in STATISTICS}
-        return found | {"position": flat.reshape(draws, -1)}
+    def parameters(self) -> Parameters:
+        """The draws so far, by chain and draw."""
+        return Parameters(*(self._trace[name] for name in Parameters._fields))
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        return {name: self._trace[name] for name in STATISTICS}
+
+    def _collect(self, draws: int) -> None:
+        """Add each chain's new draws, up to this many, to the trace."""
+        old = self._trace["diverging"].shape[1] if self._trace else 0
+        new = slice(self._tune + old, self._tune + draws)
+        trace: dict[str, np.ndarray] = {}
+        for i, chain in enumerate(self._chains):
+            (positions,), (statistics,) = chain.sampler.inspect().get_arrow_trace()
+            flat = pyarrow.array(positions.column("position"))[new].flatten().to_numpy()
+            found = self._coordinates.parameters(flat.reshape(draws - old, -1))._asdict()
+            found |= {name: statistics.column(name).to_numpy()[new] for name in STATISTICS}
+            for name, values in found.items():
+                if name not in trace:
+                    trace[name] = np.empty(
+                        (len(self._chains), draws, *values.shape[1:]), values.dtype
+                    )
+                    trace[name][:, :old] = self._trace.pop(name, 0)
+                trace[name][i, old:] = values
+        self._trace = trace
 
 
 def _as_nutpie_model(coordinates: Coordinates, start: Floats) -> CompiledPyMCModel:

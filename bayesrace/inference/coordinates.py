@@ -24,6 +24,12 @@ class Parameters(NamedTuple):
     correlation: Floats  # in the order of np.tril_indices(size, -1)
     coefficients: Floats  # by unit and coefficient
 
+    def thinned(self, count: int) -> "Parameters":
+        """At most this many draws, spread evenly over the chains, along one axis."""
+        chains, draws = self.coefficients.shape[:2]
+        chosen = np.linspace(0, chains * draws - 1, min(count, chains * draws)).astype(int)
+        return Parameters(*(field[np.divmod(chosen, draws)] for field in self))
+
 
 @dataclass(frozen=True)
 class Coordinates:
@@ -71,17 +77,15 @@ class Coordinates:
         return self.density.kernel(position, *self.arrays)
 
     def parameters(self, positions: Floats) -> Parameters:
-        """For positions with any leading axes."""
-        found = [
-            self.evaluate(position)[2:] for position in positions.reshape(-1, positions.shape[-1])
-        ]
-        mean, sd, correlation, theta = (
-            np.reshape(part, (*positions.shape[:-1], len(part[0])))
-            for part in zip(*found, strict=True)
-        )
-        return Parameters(
-            mean, sd, correlation, theta.reshape(*theta.shape[:-1], *self.target.shape)
-        )
+        evaluate, arrays = self.density.kernel, self.arrays
+        found = [evaluate(position, *arrays)[2:] for position in positions]
+        mean, sd, correlation, theta = map(np.array, zip(*found, strict=True))
+        return Parameters(mean, sd, correlation, theta.reshape(len(theta), *self.target.shape))
+
+    @property
+    def size(self) -> int:
+        mean, _, sd = self.target.group_priors
+        return len(mean) + len(sd) + len(self._partial_shapes) + int(np.prod(self.target.shape))
 
     def start(self, rng: np.random.Generator) -> Floats:
         """A draw from the approximation, drawn in towards its centre if the model rules it out."""

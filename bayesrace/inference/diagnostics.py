@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.base import array_stats
 
 from bayesrace.errors import listing
+from bayesrace.inference.mixing import MEASURES, mixing
 
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
@@ -26,16 +26,9 @@ def convergence_table(posterior: xr.Dataset) -> pd.DataFrame:
         for place in product(*(posterior[dim].to_numpy().astype(str) for dim in variable.dims[2:]))
     ]
     shape = posterior.sizes["chain"], posterior.sizes["draw"], -1
-    draws = np.concatenate(
-        [np.moveaxis(x.to_numpy().reshape(shape), -1, 0) for x in posterior.values()]
-    )
-    with np.errstate(all="ignore"):
-        measures = {
-            "r_hat": array_stats.rhat(draws),
-            "ess_bulk": array_stats.ess(draws),
-            "ess_tail": array_stats.ess(draws, method="tail", prob=(0.05, 0.95)),
-        }
-    return pd.DataFrame(labels, columns=["variable", "element"]).assign(**measures)
+    measures = np.concatenate([mixing(x.to_numpy().reshape(shape)) for x in posterior.values()])
+    names = pd.DataFrame(labels, columns=["variable", "element"])
+    return names.join(pd.DataFrame(measures, columns=list(MEASURES)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

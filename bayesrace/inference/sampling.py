@@ -1,6 +1,7 @@
-"""From a model and its trials to checked draws: approximate, pilot, sample, and repair as needed."""
+"""From a model and its trials to checked draws: approximate, pilot, sample, and repair."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -9,13 +10,32 @@ from threadpoolctl import threadpool_limits
 from bayesrace.inference import laplace
 from bayesrace.inference.approximation import Approximation
 from bayesrace.inference.chains import Chains
-from bayesrace.inference.compression import Compressor
-from bayesrace.inference.coordinates import Coordinates
-from bayesrace.inference.diagnostics import Diagnostics
+from bayesrace.inference.compression import EXACT, Compressor
+from bayesrace.inference.coordinates import Coordinates, Parameters
+from bayesrace.inference.diagnostics import (
+    LEAST_ESS,
+    MOST_DIVERGENT,
+    MOST_LIKELIHOOD_ERROR,
+    MOST_R_HAT,
+    Diagnostics,
+)
 from bayesrace.inference.labelling import label_posterior
 from bayesrace.inference.settings import Progress, Settings
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import Hierarchy
+
+# The budget: this many runs, each of at most this many draws per chain and this many numbers.
+MOST_RUNS = 4
+MOST_DRAWS = 10_000
+MOST_NUMBERS = 30_000_000
+
+_FIRST_DRAWS = 1000
+_EARLY_DRAWS = 300
+_TUNE = 150
+_TARGET_ACCEPT = 0.92
+_PILOT = {"count": 4, "tune": 50, "most_draws": 100, "maxdepth": 6}
+_PILOT_ORDER = 12
+_TOLERANCE = MOST_LIKELIHOOD_ERROR / 5
 
 
 @dataclass(frozen=True)
@@ -26,33 +46,145 @@ class Sample:
 
 
 def sample_posterior(hierarchy: Hierarchy, settings: Settings) -> Sample:
-    rng = np.random.default_rng(settings.seed)
-    exact = Target.of(hierarchy)
-    compressor = Compressor(exact.likelihood)
+    # The matrices are small, and BLAS's idle threads would spin on the cores that chains need.
     with threadpool_limits(1), Progress(settings.progress) as progress:
-        target = replace(exact, likelihood=compressor.likelihood(compressor.uniform(12)))
-        coordinates = Coordinates(target, laplace.approximate(target, rng))
-        with Chains(coordinates, rng, 4, settings.cores, 60, 100, maxdepth=6) as chains:
-            pilot = coordinates.parameters(
-                np.concatenate(chains.extend_to(100, progress.stage("Pilot"))[0])
-            )
-        orders = compressor.choose(target.value_map(pilot.coefficients[::20]), 0.005)
-        target = replace(exact, likelihood=compressor.likelihood(orders))
-        coordinates = Coordinates(
-            target,
-            Approximation.from_draws(
-                target, pilot.coefficients, np.exp(np.log(pilot.group_sd).mean(0)), None
-            ),
+        return _Sampler(Target.of(hierarchy), settings, progress).sample()
+
+
+class _Sampler:
+    """Each run is guided by the draws of the one before, and mends what went wrong in it."""
+
+    def __init__(self, exact: Target, settings: Settings, progress: Progress) -> None:
+        self.exact, self.settings, self.progress = exact, settings, progress
+        self.rng = np.random.default_rng(settings.seed)
+        self.compressor = Compressor(exact.likelihood)
+        self.target_accept = settings.target_accept or _TARGET_ACCEPT
+        self.tolerance = _TOLERANCE if settings.compress else 0.0
+        self.suspects = np.zeros((0, *exact.shape))
+
+    def sample(self) -> Sample:
+        draws = self._pilot()
+        for run in range(1, MOST_RUNS + 1):
+            draws, sample = self._run(self._coordinates(draws), run)
+            if sample is not None:
+                return sample
+        raise AssertionError("The last run always gives its sample.")
+
+    def _pilot(self) -> Parameters:
+        target = self._target(self.compressor.uniform(_PILOT_ORDER if self.tolerance else EXACT))
+        coordinates = Coordinates(target, laplace.approximate(target, self.rng))
+        with Chains(coordinates, self.rng, cores=self.settings.cores, **_PILOT) as chains:
+            chains.extend_to(_PILOT["most_draws"], self.progress.stage("Pilot"))
+            return chains.parameters()
+
+    def _target(self, orders: np.ndarray) -> Target:
+        return replace(self.exact, likelihood=self.compressor.likelihood(orders))
+
+    def _coordinates(self, draws: Parameters) -> Coordinates:
+        orders = self.compressor.uniform(EXACT)
+        if self.tolerance:
+            probes = np.concatenate([draws.thinned(32).coefficients, self.suspects])
+            orders = self.compressor.choose(self.exact.value_map(probes), self.tolerance)
+        target, kept = self._target(orders), draws.thinned(1000)
+        correlation = np.eye(target.shape[1])
+        if target.hierarchy.correlated:
+            below = np.tril_indices(len(correlation), -1)
+            correlation[below] = correlation.T[below] = kept.correlation.mean(axis=0)
+        group_sd = np.exp(np.log(kept.group_sd).mean(axis=0))
+        return Coordinates(
+            target, Approximation.from_draws(target, kept.coefficients, group_sd, correlation)
         )
-        draws = settings.draws or 2000
+
+    def _run(self, coordinates: Coordinates, run: int) -> tuple[Parameters, Sample | None]:
+        """A run's draws, and its sample unless another run should be tried."""
+        settings, is_last = self.settings, run == MOST_RUNS
+        room = MOST_NUMBERS // (settings.chains * coordinates.size)
+        most = settings.draws or max(min(MOST_DRAWS, room), _FIRST_DRAWS)
+        may_restart = not is_last and settings.draws is None
+        report = self.progress.stage("Sampling" if run == 1 else f"Sampling again ({run})")
+        options = {"target_accept": self.target_accept}
         with Chains(
-            coordinates, rng, settings.chains, settings.cores, 200, draws, target_accept=0.92
+            coordinates, self.rng, settings.chains, settings.cores, _TUNE, most, **options
         ) as chains:
-            positions, statistics = chains.extend_to(draws, progress.stage("Sampling"))
-        posterior = label_posterior(hierarchy, coordinates.parameters(positions))
-    sample_stats = xr.Dataset(
-        {name: (("chain", "draw"), x) for name, x in statistics.items()},
-        {"chain": posterior.chain, "draw": posterior.draw},
-        {"seed": str(settings.seed), "likelihood_error": 0.0},
+            count = settings.draws or _FIRST_DRAWS
+            if may_restart:
+                chains.extend_to(_EARLY_DRAWS, report, planned=count)
+                # These divergences would be too many even if no more came.
+                if (
+                    chains.statistics()["diverging"].sum()
+                    > MOST_DIVERGENT * count * settings.chains
+                ):
+                    self._shorten_steps()
+                    return chains.parameters(), None
+            while True:
+                chains.extend_to(count, report)
+                draws = chains.parameters()
+                sample = self._check(coordinates.target, draws, chains.statistics(), run)
+                found, wanted = sample.diagnostics, _draws_wanted(sample.diagnostics, count)
+                if not is_last and not found.likelihood_error <= MOST_LIKELIHOOD_ERROR:
+                    self.tolerance = self.tolerance / 10 if run == 1 else 0.0
+                    return draws, None
+                if (
+                    may_restart
+                    and found.too_divergent
+                    and (
+                        wanted == count or found.divergences > 1.5 * MOST_DIVERGENT * found.n_draws
+                    )
+                ):
+                    self._shorten_steps()
+                    return draws, None
+                if found.converged or settings.draws:
+                    return draws, sample
+                if may_restart and wanted > (most if run == 1 or count == most else np.inf):
+                    return draws, None
+                if count in (most, wanted):
+                    return draws, sample
+                count = min(wanted, 3 * count, most)
+
+    def _shorten_steps(self) -> None:
+        self.target_accept = 1 - (1 - self.target_accept) / 3
+
+    def _check(
+        self, target: Target, draws: Parameters, statistics: dict[str, Any], run: int
+    ) -> Sample:
+        posterior = label_posterior(target.hierarchy, draws)
+        record = {
+            "seed": str(self.settings.seed),
+            "runs": run,
+            "target_accept": self.target_accept,
+            "likelihood_points": len(target.likelihood.rt),
+            "likelihood_error": self._verify(target, draws),
+        }
+        variables = {name: (("chain", "draw"), values) for name, values in statistics.items()}
+        sample_stats = xr.Dataset(
+            variables, {"chain": posterior.chain, "draw": posterior.draw}, record
+        )
+        return Sample(posterior, sample_stats, Diagnostics.of(posterior, sample_stats))
+
+    def _verify(self, target: Target, draws: Parameters) -> float:
+        """Compare the sampler's likelihood with the real trials', and remember the worst draws."""
+        n_trials = len(self.exact.likelihood.rt)
+        if len(target.likelihood.rt) == n_trials:
+            return 0.0
+        probes = draws.thinned(int(np.clip(5e6 / n_trials, 100, 1000))).coefficients
+        errors = self.compressor.errors(target.likelihood, target.value_map(probes))
+        if not np.isfinite(errors).all():
+            self.suspects = probes[~np.isfinite(errors)][:8]
+            return np.inf
+        self.suspects = probes[np.argsort(-np.abs(errors - np.median(errors)))[:8]]
+        return float(errors.std())
+
+
+def _draws_wanted(found: Diagnostics, count: int) -> int:
+    """How many draws per chain should bring R-hat and ESS within their limits."""
+    # R-hat's excess over 1, like 1/ESS, falls in proportion to the draws.
+    shortfall = np.max(
+        [
+            LEAST_ESS / found.min_ess_bulk,
+            LEAST_ESS / found.min_ess_tail,
+            (found.max_r_hat - 1) / (MOST_R_HAT - 1),
+        ]
     )
-    return Sample(posterior, sample_stats, Diagnostics.of(posterior, sample_stats))
+    if shortfall <= 1:
+        return count
+    return int(np.ceil(count * np.nan_to_num(min(shortfall, 1000), nan=1000) * 1.15 / 100)) * 100

@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 from tqdm import tqdm
 
-from bayesrace.errors import InputError
+from bayesrace.errors import InputError, check_whole
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,8 @@ class Settings:
     def __post_init__(self) -> None:
         # R-hat needs two chains, and halves of at least a few draws.
         for name, least in (("seed", 0), ("chains", 2), ("draws", 10), ("cores", 1)):
-            value = getattr(self, name)
-            if value is not None and (not isinstance(value, Integral) or int(value) < least):
-                raise InputError(
-                    f"{name} must be a whole number of at least {least}, not {value!r}."
-                )
+            if getattr(self, name) is not None:
+                check_whole(name, getattr(self, name), least)
         if self.target_accept is not None and not 0 < self.target_accept < 1:
             raise InputError(f"target_accept must lie between 0 and 1, not {self.target_accept!r}.")
 

@@ -25,10 +25,6 @@ _SCORES = ("elpd_loo", "p_loo", "pareto_k", "elpd_waic", "p_waic")
 _BLOCK_TRIALS = 32
 
 
-class ReliabilityWarning(UserWarning):
-    """Some trials sway the posterior so much that their LOO or WAIC is a poor approximation."""
-
-
 @dataclass(kw_only=True, repr=False)
 class ELPDDataWAIC(ELPDData):
     """ArviZ's result type, for a criterion that ArviZ no longer computes."""
