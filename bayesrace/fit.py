@@ -1,7 +1,9 @@
 """`Fit`: a model's posterior, with everything that can be read from it."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from os import PathLike
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,12 +17,18 @@ from bayesrace.model.priors import Hierarchy
 from bayesrace.model.specification import Specification
 from bayesrace.predictive import Predictive
 from bayesrace.results import criteria
+from bayesrace.results.causes import classify_trials
+from bayesrace.results.contrasts import contrast_table
 from bayesrace.results.designs import bind_design
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
 from bayesrace.results.pointwise import log_likelihood_matrix
 from bayesrace.results.predictions import Predictions, predict
 from bayesrace.results.storage import SavedFit, write_fit
 from bayesrace.results.tables import Tables, clear_of
+from bayesrace.results.weights import Request
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Fit(Predictive):
@@ -96,6 +104,65 @@ class Fit(Predictive):
     def correlations(self, interval: float = 0.95) -> pd.DataFrame:
         """How link-scale coefficients correlate over people, with ``covariance="full"``."""
         return self._checked(self._tables(interval).correlations())
+
+    def contrast(
+        self,
+        parameter: str,
+        levels: Mapping[str, object] | None = None,
+        /,
+        *,
+        by: str | Sequence[str] = (),
+        interval: float = 0.95,
+        **named_levels: object,
+    ) -> pd.DataFrame:
+        """A difference between cells, draw by draw, for the group and for each participant.
+
+        ``fit.contrast("B", rule=("AND", "OR"))`` is AND minus OR on the natural scale. A second
+        pair gives the interaction, and a single level selects. Cells are averaged with equal
+        weights over the factors that are not named. Fixed cells take part at their fixed value.
+
+        Parameters
+        ----------
+        parameter
+            A parameter, or ``"mean_rate"``: the mean of the rate after truncation.
+        levels
+            The same as the keywords, for a factor whose name cannot be one.
+        by
+            Factors to split by: each of their levels gets its own contrast.
+
+        Returns
+        -------
+        DataFrame
+            The group's rows, whose `participant` is missing, and then each participant's.
+            `contrast`, `averaged_over` and `statistic` say what was computed. Beside the columns of
+            `summary` are the probabilities `p_positive` and `p_negative`, and the fewest `trials`
+            that the participant has in any of the cells.
+        """
+        request = Request.of(levels, named_levels, by)
+        return self._checked(contrast_table(self._tables(interval), parameter, request))
+
+    def classify_trials(self, *, draws: int = 1000) -> pd.DataFrame:
+        """`trials.frame`, with the posterior probability of each way that a trial could arise.
+
+        `p_followed` is for following the rule, `p_only_<channel>` for answering from that channel
+        alone, and `p_lapse` for a guess. A model has the columns of its own causes, which sum to 1.
+        They are averages over at most `draws` evenly spaced draws.
+        """
+        check_whole("draws", draws, 1)
+        chosen = spread_draws(self._posterior, min(draws, count_draws(self._posterior)))
+        coefficients = recover_coefficients(self._design, self._posterior, chosen)
+        return self._checked(classify_trials(self._design.binding, coefficients))
+
+    def plot_forest(
+        self, parameters: str | Sequence[str] | None = None, *, interval: float = 0.95
+    ) -> "Figure":
+        """Each participant's estimate and the group's, with a panel for each free cell.
+
+        By default the parameters are `p` and `q` or, in a model without those, all that are free.
+        """
+        from bayesrace.plots.forest import plot_forest
+
+        return self._checked(plot_forest(self._tables(interval), parameters))
 
     def predict(
         self,

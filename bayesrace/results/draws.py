@@ -58,14 +58,19 @@ def participant_labels(design: Design, parameter: ParameterDesign) -> Labels:
 
 def recover_coefficients(design: Design, posterior: xr.Dataset, draws: Indices) -> Floats:
     """Link-scale coefficients by draw, participant and coefficient, from the cells' values."""
-    parts = []
-    for name, parameter in design.free.items():
-        if np.linalg.matrix_rank(parameter.cell_basis) < parameter.size:
-            raise InputError(
-                f"The reported cells of {name} do not determine all of '{parameter.formula}', so "
-                "its value on each trial cannot be recovered. Simplify that formula."
-            )
-        values = select(posterior, name, participant_labels(design, parameter), draws)
-        linked = LINKS[parameter.parameter.link].forward(values)
-        parts.append(linked @ np.linalg.pinv(parameter.cell_basis).T)
+    parts = [
+        coefficients_of(p, select(posterior, name, participant_labels(design, p), draws))
+        for name, p in design.free.items()
+    ]
     return np.concatenate(parts, axis=-1)
+
+
+def coefficients_of(parameter: ParameterDesign, values: Floats) -> Floats:
+    """The coefficients that give these values, whose last axis is the parameter's `cells`."""
+    if np.linalg.matrix_rank(parameter.cell_basis) < parameter.size:
+        raise InputError(
+            f"The reported cells of {parameter.name} do not determine all of "
+            f"'{parameter.formula}', so its value on each trial cannot be recovered. Simplify that "
+            "formula."
+        )
+    return LINKS[parameter.parameter.link].forward(values) @ np.linalg.pinv(parameter.cell_basis).T

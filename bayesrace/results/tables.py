@@ -26,7 +26,7 @@ _STATISTICS = ("median", "mean", "sd")
 _CHECKS = ["ess_bulk", "r_hat"]
 _OWN_COLUMNS = ("parameter", "statistic", "trials", "mean", "sd", "lower", "upper", *_CHECKS)
 # Without a population there is no median over it, and `<name>_group` holds these instead.
-_STAND_INS = {"none": "link-scale average", "complete": "shared value"}
+STAND_INS = {"none": "link-scale average", "complete": "shared value"}
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ class Tables:
             if statistic == "median":
                 estimates.append(self._stored(f"{name}_group", labels))
             else:
-                estimates.append(self._derived(self._moment(parameter, labels, statistic)))
-        table = _stack(cells).assign(statistic=_STAND_INS.get(pooling, statistic))
+                estimates.append(self.derived(self._moment(parameter, labels, statistic)))
+        table = _stack(cells).assign(statistic=STAND_INS.get(pooling, statistic))
         return table.join(pd.concat(estimates, ignore_index=True))
 
     def participants(self) -> pd.DataFrame:
@@ -74,7 +74,7 @@ class Tables:
             own = people.drop(columns=parameter.within_columns, errors="ignore")
             cells[name] = own.merge(parameter.cells, how="cross")
             estimate = self._stored(name, participant_labels(design, parameter))
-            estimate.insert(0, "trials", _count_trials(design, parameter, cells[name]))
+            estimate.insert(0, "trials", count_trials(design, parameter, cells[name]))
             estimates.append(estimate)
         return _stack(cells).join(pd.concat(estimates, ignore_index=True))
 
@@ -103,7 +103,8 @@ class Tables:
         checks = self.convergence[self.convergence["variable"] == name].iloc[rows]
         return self._describe(draws.reshape(len(draws), -1), checks)
 
-    def _derived(self, draws: Floats) -> pd.DataFrame:
+    def derived(self, draws: Floats) -> pd.DataFrame:
+        """A row per column of draws that were computed from the posterior's."""
         by_chain = draws.reshape(self.posterior.sizes["chain"], -1, draws.shape[1])
         checks = convergence_table(xr.Dataset({"derived": (("chain", "draw", "cell"), by_chain)}))
         return self._describe(draws, checks)
@@ -145,18 +146,21 @@ def _stack(cells: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return table
 
 
-def _count_trials(design: Design, parameter: ParameterDesign, cells: pd.DataFrame) -> Indices:
-    """How many of a participant's trials have each cell among their accumulators."""
+def count_trials(
+    design: Design, parameter: ParameterDesign, cells: pd.DataFrame, *, fixed_too: bool = False
+) -> Indices:
+    """How many of a participant's trials have each cell among their accumulators.
+
+    `cells` has `participant`, and any columns that tell one of their cells from another.
+    """
     conditions = design.binding.conditions
     rows = conditions.rows(parameter.parameter)
-    free = np.isnan(fixed_values(parameter.fixings, rows))
+    free = np.isnan(fixed_values(parameter.fixings, rows)) | fixed_too
     condition = np.repeat(np.arange(len(conditions.frame)), len(rows) // len(conditions.frame))
     rows, condition = rows[free], condition[free]
     # A covariate that is reported at a few chosen values is informed by trials at any value.
     matched = [
-        name
-        for name in ("participant", *parameter.within_columns)
-        if is_factor(rows[name]) or rows[name].isin(cells[name]).all()
+        name for name in cells if is_factor(rows[name]) or rows[name].isin(cells[name]).all()
     ]
     key = distinct(pd.concat([rows[matched], cells[matched]], ignore_index=True), matched)[1]
     used_key, used_condition = np.unique([key[: len(rows)], condition], axis=1)
