@@ -1,0 +1,1 @@
+"""Measurements of bayesrace. README.md lists the commands."""

@@ -1,0 +1,46 @@
+"""One value and gradient of the whole model: `model.build` beside a hand-written graph."""
+
+import numpy as np
+
+from benchmarks import handwritten, workloads
+from benchmarks.measuring import posterior_point, quiet_fit
+from benchmarks.options import parser_for
+from benchmarks.pymc_timing import compile_gradient, seconds_per_call
+from benchmarks.reporting import Table, Target, heading, median_and_range, note
+
+WORKLOADS = {"study2": workloads.study2, "study2-or": workloads.study2_or}
+TARGET = Target("ratio", at_least=12)
+MOST_DISAGREEMENT = 1e-8
+
+
+def main():
+    options = parser_for(__doc__, only=WORKLOADS, repeats=15).parse_args()
+    heading("One value and gradient")
+    note(f"At a posterior draw, in CPU time. Median (range) of {options.repeats} timings in turn.")
+    table = Table(
+        *("Work", "Trials", "Ours, ns per trial", "Hand-written, ns per trial", "Ratio"),
+        *("Difference in value", "Difference in gradient", "Target", "Met"),
+    )
+    for name in options.only:
+        model, trials = WORKLOADS[name]()
+        point = posterior_point(quiet_fit(model, trials, 1, chains=2, draws=10))
+        graphs = model.build(trials), handwritten.build(trials, model.all_priors)
+        functions = [compile_gradient(graph, point) for graph in graphs]
+        differences = _relative_differences(*functions)
+        seconds = [[seconds_per_call(f) for f in functions] for _ in range(options.repeats)]
+        ours, theirs = np.transpose(seconds) * 1e9 / len(trials)
+        table.row(
+            *(name, len(trials), *map(median_and_range, (ours, theirs, theirs / ours))),
+            *(*differences, TARGET, TARGET.is_met(np.median(theirs / ours))),
+        )
+        if not np.max(differences) <= MOST_DISAGREEMENT:
+            raise SystemExit("The two models disagree, so their times cannot be compared.")
+
+
+def _relative_differences(ours, theirs):
+    pairs = zip(ours(), theirs(), strict=True)
+    return [float(np.max(np.abs(a - b) / np.maximum(np.abs(b), 1))) for a, b in pairs]
+
+
+if __name__ == "__main__":
+    main()
