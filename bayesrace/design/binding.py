@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 
 from bayesrace.design.conditions import Conditions
-from bayesrace.design.fixing import fixed_values
 from bayesrace.design.levels import distinct
 from bayesrace.design.parameter import ParameterDesign
 from bayesrace.errors import InputError, listing
@@ -34,11 +33,11 @@ class Binding:
 def bind(
     parameters: Sequence[ParameterDesign], participants: Sequence[str], conditions: Conditions
 ) -> Binding:
-    if unknown := [
-        name for name in conditions.trials.participants if name not in set(participants)
-    ]:
+    fitted = pd.Index(participants)
+    if unknown := [name for name in conditions.trials.participants if name not in fitted]:
         raise InputError(
-            f"There are no estimates for participants {listing(unknown)}, only for {listing(participants)}."
+            f"There are no estimates for participants {listing(unknown)}, only for "
+            f"{listing(participants)}."
         )
     width = sum(design.size for design in parameters)
     slots, blocks, links, constants = [], [], [], []
@@ -47,16 +46,13 @@ def bind(
         cells, of_row = distinct(
             conditions.rows(design.parameter), ["participant", *design.within_columns]
         )
-        fixed = fixed_values(design.fixings, cells)
-        free = np.isnan(fixed)
-        basis = np.zeros((len(cells), design.size))
-        basis[free] = design.basis(cells[free])
-        participant = pd.Index(participants).get_indexer(cells["participant"].astype(str))
+        basis, fixed = design.basis_and_fixed(cells)
+        participant = fitted.get_indexer(cells["participant"].astype(str))
         row, column = np.nonzero(np.abs(basis) > 1e-12)
         target = participant[row] * width + first_coefficient + column
         shape = len(cells), len(participants) * width
         blocks.append(sparse.csr_array((basis[row, column], (row, target)), shape=shape))
-        links.append(np.where(free, list(LINKS).index(design.parameter.link), FIXED))
+        links.append(np.where(np.isnan(fixed), list(LINKS).index(design.parameter.link), FIXED))
         constants.append(np.nan_to_num(fixed))
         slots.append(first_value + of_row)
         first_value, first_coefficient = first_value + len(cells), first_coefficient + design.size

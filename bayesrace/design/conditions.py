@@ -33,7 +33,7 @@ def _derived(trials: Trials) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Conditions:
-    """The distinct combinations of participant, stimulus, rule and the columns that a model uses."""
+    """The distinct combinations of participant, stimulus, rule and the columns a model uses."""
 
     trials: Trials
     wiring: Wiring
@@ -43,7 +43,7 @@ class Conditions:
     @classmethod
     def of(cls, trials: Trials, wiring: Wiring, columns: Iterable[str]) -> "Conditions":
         columns = list(columns)
-        for name in columns:
+        for name in dict.fromkeys([*trials.channels, *columns]):
             _check_column(trials, name)
         stimulus = ["rule", *trials.channels] if trials.channels else ["stimulus"]
         used = dict.fromkeys(["participant", *stimulus, *columns])
@@ -104,10 +104,15 @@ def _flag(values: np.ndarray) -> pd.Categorical:
 def _check_column(trials: Trials, name: str) -> None:
     if name in _OUTCOMES:
         raise InputError(f"{name!r} is what the model explains, so no parameter can depend on it.")
-    if name not in known_columns(trials):
-        hint = " 'match' needs a stimulus column: pass stimulus=." if name == "match" else ""
+    if name == "match" and name not in _derived(trials):
         raise InputError(
-            f"The model uses {name!r}, which is not a column of these trials.{hint} "
+            "The model uses 'match', which says whether an accumulator is the correct one, so it "
+            "needs a stimulus column: pass stimulus= when reading the trials. If no response is "
+            "correct, use formulas=['v ~ accumulator', 'sv ~ 1']."
+        )
+    if name not in known_columns(trials):
+        raise InputError(
+            f"The model uses {name!r}, which is not a column of these trials. "
             f"It can use: {listing(known_columns(trials), 30)}."
         )
     if name not in trials.frame:

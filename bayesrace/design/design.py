@@ -58,7 +58,8 @@ class Design:
         if not 0 < self.size <= MOST_COEFFICIENTS:
             sizes = listing(f"{name} has {design.size}" for name, design in self.parameters.items())
             raise InputError(
-                f"A model needs from 1 to {MOST_COEFFICIENTS} coefficients per participant, but {sizes}."
+                f"A model needs from 1 to {MOST_COEFFICIENTS} coefficients per participant, "
+                f"but {sizes}."
             )
         check_scale(list(self.parameters.values()), conditions.rows(wiring.unit_parameters[0]))
         self.binding = bind(list(self.parameters.values()), trials.participants, conditions)
@@ -68,8 +69,8 @@ class Design:
         if (trials.channels, trials.responses) != (self.trials.channels, self.trials.responses):
             raise InputError(
                 f"The fit has channels {listing(self.trials.channels)} and responses "
-                f"{listing(self.trials.responses)}; these trials have {listing(trials.channels)} and "
-                f"{listing(trials.responses)}."
+                f"{listing(self.trials.responses)}; these trials have "
+                f"{listing(trials.channels)} and {listing(trials.responses)}."
             )
         conditions = Conditions.of(trials, self.wiring, self._columns)
         return bind(list(self.parameters.values()), self.trials.participants, conditions)

@@ -11,9 +11,10 @@ from math import prod
 import formulaic
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve_triangular
 
 from bayesrace.design.formulas import Term
-from bayesrace.design.levels import is_factor, labels
+from bayesrace.design.levels import distinct, is_factor, labels
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.packing import Floats
 
@@ -33,14 +34,7 @@ class Encoding:
     def of(cls, parameter: str, terms: list[Term], cells: pd.DataFrame) -> "Encoding":
         # A covariate that never varied has no slope, so like a factor it can take no new value.
         discrete = [name for name in cells if is_factor(cells[name]) or cells[name].nunique() == 1]
-        levels = {name: list(pd.unique(labels(cells[name].sort_values()))) for name in discrete}
-        sizes = {name: len(found) for name, found in levels.items()}
-        if sum(prod(sizes.get(name, 1) for name in term) for term in terms) > MOST_ENCODED_COLUMNS:
-            counts = listing(f"{name} has {size}" for name, size in sizes.items())
-            raise InputError(
-                f"The formula for {parameter} needs more than {MOST_ENCODED_COLUMNS} columns. "
-                f"Of levels, {counts}. Is one of those an identifier?"
-            )
+        levels = {name: list(labels(distinct(cells, [name])[0][name])) for name in discrete}
         return cls(parameter, tuple(terms), levels)
 
     def encode(self, cells: pd.DataFrame) -> tuple[Floats, list[tuple[Term, str]]]:
@@ -48,7 +42,8 @@ class Encoding:
         real = {f"x{i}": name for i, name in enumerate(cells)}
         alias = {name: short for short, name in real.items()}
         coded = pd.DataFrame({short: self._code(cells[name]) for short, name in real.items()})
-        blocks, columns = [np.ones((len(cells), 0))], []
+        blocks = [np.ones((len(cells), 0))]
+        columns: list[tuple[Term, str]] = []
         if () in self.terms:
             blocks.append(np.ones((len(cells), 1)))
             columns.append(((), ""))
@@ -69,14 +64,15 @@ class Encoding:
                     f"{column.name!r} was fitted as a number, but here it is a factor."
                 )
             return column.to_numpy(float)
-        given = labels(column)
+        of_row, found = pd.factorize(column, use_na_sentinel=False)
+        given = labels(pd.Series(found))
         codes = pd.Index(levels).get_indexer(given)
         if (codes < 0).any():
             raise InputError(
                 f"{self.parameter} depends on {column.name}, and was not fitted for "
-                f"{listing(pd.unique(given[codes < 0]))}, only for {listing(levels)}."
+                f"{listing(given[codes < 0])}, only for {listing(levels)}."
             )
-        return pd.Categorical.from_codes(codes, range(len(levels)))
+        return pd.Categorical.from_codes(codes[of_row], range(len(levels)))
 
     def _name(self, encoded: str, real: dict[str, str]) -> tuple[Term, str]:
         parts = [
@@ -88,6 +84,20 @@ class Encoding:
         return tuple(sorted(name for name, _ in parts)), ":".join(names)
 
 
+def coarsest_first(parameter: str, terms: list[Term], rows: pd.DataFrame) -> list[Term]:
+    """Order terms so that a factor precedes any that is nested in it, and refuse too wide a set."""
+    names = sorted({name for term in terms for name in term})
+    sizes = {name: rows[name].nunique() for name in names if is_factor(rows[name])}
+    widths = {term: prod(sizes.get(name, 1) for name in term) for term in terms}
+    if sum(widths.values()) > MOST_ENCODED_COLUMNS:
+        counts = listing(f"{name} has {size}" for name, size in sizes.items())
+        raise InputError(
+            f"The formula for {parameter} needs more than {MOST_ENCODED_COLUMNS} columns. "
+            f"Of levels, {counts}. Is one of those an identifier?"
+        )
+    return sorted(terms, key=lambda term: (len(term), widths[term], term))
+
+
 def orthonormalise(matrix: Floats, n_rows: int) -> tuple[Floats, list[int]]:
     """Gram-Schmidt from the left, skipping columns that add nothing.
 
@@ -96,15 +106,14 @@ def orthonormalise(matrix: Floats, n_rows: int) -> tuple[Floats, list[int]]:
     n_columns = matrix.shape[1]
     # Only angles and lengths matter, and R has those in no more rows than columns.
     columns = np.linalg.qr(matrix, mode="r") / np.sqrt(n_rows) if matrix.size else matrix
-    transform, basis, kept = np.zeros((n_columns, 0)), np.zeros((len(columns), 0)), []
-    for j in range(n_columns):
-        residual, recipe = columns[:, j], np.eye(1, n_columns, j)[0]
-        for _ in range(2):
-            overlap = basis.T @ residual
-            residual, recipe = residual - basis @ overlap, recipe - transform @ overlap
+    basis, kept = np.zeros((len(columns), 0)), []
+    for j, column in enumerate(columns.T):
+        residual = column - basis @ (basis.T @ column)
+        residual -= basis @ (basis.T @ residual)
         length = np.linalg.norm(residual)
-        if length > _NEGLIGIBLE * max(np.linalg.norm(columns[:, j]), _NEGLIGIBLE):
+        if length > _NEGLIGIBLE * max(np.linalg.norm(column), _NEGLIGIBLE):
             basis = np.column_stack([basis, residual / length])
-            transform = np.column_stack([transform, recipe / length])
             kept.append(j)
+    transform = np.zeros((n_columns, len(kept)))
+    transform[kept] = solve_triangular(basis.T @ columns[:, kept], np.eye(len(kept)))
     return transform, kept

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesrace.design.levels import label, labels
+from bayesrace.design.levels import is_factor, label, labels
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.architectures import RULES
 from bayesrace.numerics.packing import Floats
 
-_FIXING = re.compile(
-    r"\s*(\w+)\s*(?:\[(.*)\])?\s*=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
-)
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_FIXING = re.compile(rf"\s*(\w+)\s*(?:\[(.*)\]\s*)?=\s*({_NUMBER})\s*")
 # Levels that a model may name although the data at hand lack them.
 _STANDARD_LEVELS = {"rule": RULES, "match": ("True", "False"), "present": ("True", "False")}
 
@@ -31,16 +30,31 @@ class Fixing:
     def selects(self, rows: pd.DataFrame) -> np.ndarray:
         selected = np.ones(len(rows), dtype=bool)
         for column, level in self.where:
-            selected &= labels(rows[column]) == level
+            selected &= _has_level(rows[column], level)
         return selected
 
     def check_levels(self, rows: pd.DataFrame) -> None:
-        for column, level in self.where:
-            levels = _STANDARD_LEVELS.get(column) or sorted(set(labels(rows[column])))
-            if level not in levels:
+        """Refuse a selection that would silently fix nothing."""
+        absent = [(name, x) for name, x in self.where if not _has_level(rows[name], x).any()]
+        for column, level in absent:
+            levels = set(labels(rows[column]))
+            standard = set(_STANDARD_LEVELS.get(column, ()))
+            if not levels | {level} <= standard:
                 raise InputError(
-                    f"In '{self}', {column} has no level {level!r}, only {listing(levels)}."
+                    f"In '{self}', {column} has no level {level!r}, only {listing(sorted(levels))}."
                 )
+        if not absent and not self.selects(rows).any():
+            raise InputError(f"'{self}' fixes nothing: those levels never occur together.")
+
+
+def _has_level(column: pd.Series, level: str) -> np.ndarray:
+    """Numbers are compared as numbers, so that 0.50 selects 0.5."""
+    kind = column.cat.categories.dtype.kind if is_factor(column) else column.dtype.kind
+    if kind == "f" and re.fullmatch(_NUMBER, level):
+        return column.to_numpy(float) == float(level)
+    if kind in "iu" and re.fullmatch(r"[-+]?\d+\.0*", level):
+        level = level.split(".")[0]
+    return column.isin([x for x in column.unique() if label(x) == level]).to_numpy()
 
 
 def parse_fixing(text: str) -> Fixing:
@@ -58,6 +72,7 @@ def fixed_values(fixings: tuple[Fixing, ...], rows: pd.DataFrame) -> Floats:
     for fixing in fixings:
         selected = fixing.selects(rows)
         if np.any(selected & ~np.isnan(values) & (values != fixing.value)):
-            raise InputError(f"These fix one cell at two values: {listing(fixings)}.")
+            hint = " To set sv yourself, pass scale='none'." if fixing.parameter == "sv" else ""
+            raise InputError(f"These fix one cell at two values: {listing(fixings)}.{hint}")
         values[selected] = fixing.value
     return values

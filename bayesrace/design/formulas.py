@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import formulaic
 
@@ -50,13 +51,13 @@ def parse_formula(text: str) -> Formula:
     if len(names) > MOST_COLUMNS:
         raise InputError(f"A formula may name {MOST_COLUMNS} columns; {text!r} names {len(names)}.")
     try:
-        parsed = formulaic.Formula(disguised)
+        parsed: Any = formulaic.Formula(disguised)
     except formulaic.errors.FormulaicError as error:
         raise InputError(
             f"Cannot read the formula {text!r}: check its operators and brackets."
         ) from error
     real = {alias: name for name, alias in names.items()}
-    terms = [tuple(sorted(real[f.expr] for f in term.factors if f.expr in real)) for term in parsed]  # type: ignore[attr-defined]
+    terms = [tuple(sorted(real[f.expr] for f in term.factors if f.expr in real)) for term in parsed]
     if not terms:
         raise InputError(
             f"The formula {text!r} has no terms. To hold a parameter still, use fixed=."
@@ -82,7 +83,7 @@ def _disguise(token: re.Match[str], names: dict[str, str], text: str) -> str:
 
 
 def with_implied_terms(terms: list[Term], numeric: set[str]) -> list[Term]:
-    """Add the lower-order terms that each term's factors span anyway, and sort from the simplest.
+    """Add the lower-order terms that each term's factors span anyway.
 
     After this, `0 + rule` and `rule` are the same formula, as are `a:b` and `a * b`.
     """
@@ -92,4 +93,4 @@ def with_implied_terms(terms: list[Term], numeric: set[str]) -> list[Term]:
         factors = [name for name in term if name not in numeric]
         for size in range(len(factors) + 1):
             implied |= {tuple(sorted([*slopes, *part])) for part in combinations(factors, size)}
-    return sorted(implied, key=lambda term: (len(term), term))
+    return sorted(implied)

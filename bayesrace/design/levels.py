@@ -1,7 +1,7 @@
 """Name, match and enumerate the levels of factors."""
 
 from collections.abc import Sequence
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ _MOST_REPORTED_VALUES = 5
 
 def label(level: object) -> str:
     """One spelling per level, so that 1, 1.0 and "1" all select the same one."""
-    if isinstance(level, Real) and not isinstance(level, bool):
+    if isinstance(level, Real) and not isinstance(level, Integral):
         return str(int(float(level))) if float(level).is_integer() else repr(float(level))
     return str(level)
 
@@ -45,15 +45,22 @@ def distinct(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[pd.DataFrame,
 
 
 def reported_cells(frame: pd.DataFrame) -> pd.DataFrame:
-    """The combinations that occur in a frame, with many-valued covariates at three values each."""
+    """The combinations that occur in a frame, with many-valued covariates at three values each.
+
+    Where such a covariate never varies, its one value is kept: any other may be beyond knowing.
+    """
     spread = [
         name
         for name in frame
         if not is_factor(frame[name]) and frame[name].nunique() > _MOST_REPORTED_VALUES
     ]
-    cells = distinct(frame, [name for name in frame if name not in spread])[0]
+    cells, of_row = distinct(frame, [name for name in frame if name not in spread])
+    cell = np.arange(len(cells))
     for name in spread:
         mean, sd = frame[name].mean(), frame[name].std()
         values = np.round([mean - sd, mean, mean + sd], 2 - int(np.floor(np.log10(sd))))
-        cells = cells.merge(pd.DataFrame({name: values}), how="cross")
-    return cells[list(frame)]
+        lowest, highest = frame[name].groupby(of_row).agg(["min", "max"]).to_numpy().T
+        by_cell = np.where((lowest == highest)[:, None], lowest[:, None], values)
+        cells = cells.loc[cells.index.repeat(3)].assign(**{name: by_cell[cell].ravel()})
+        cells, cell = cells.reset_index(drop=True), cell.repeat(3)
+    return (cells.drop_duplicates(ignore_index=True) if spread else cells)[list(frame)]

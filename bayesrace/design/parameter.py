@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.design.conditions import UNIT_FACTORS
-from bayesrace.design.encoding import Encoding, orthonormalise
+from bayesrace.design.encoding import Encoding, coarsest_first, orthonormalise
 from bayesrace.design.fixing import Fixing, fixed_values
 from bayesrace.design.formulas import Formula, Term, with_implied_terms
 from bayesrace.design.levels import describe_cells, distinct, is_factor, reported_cells
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.parameters import Parameter
+
+# Cells are encoded this many at a time, since a covariate can make each trial a cell.
+_CELLS_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,19 @@ class _Basis:
     transform: Floats
     terms: list[Term]
     names: list[str]
-    # Combinations of encoded columns that the data say nothing about.
-    unseen: Floats
+    # Each encoded column in this basis.
+    coordinates: Floats
 
     @classmethod
     def of(cls, matrix: Floats, columns: list[tuple[Term, str]], n_rows: int) -> "_Basis":
         transform, kept = orthonormalise(matrix, n_rows)
-        unseen = np.eye(len(columns)) - transform @ ((matrix @ transform).T @ matrix) / max(
-            n_rows, 1
-        )
-        return cls(transform, [columns[j][0] for j in kept], [columns[j][1] for j in kept], unseen)
+        terms, names = [columns[j][0] for j in kept], [columns[j][1] for j in kept]
+        return cls(transform, terms, names, (matrix @ transform).T @ matrix / max(n_rows, 1))
+
+    def determines(self, matrix: Floats) -> np.ndarray:
+        """Which encoded rows are combinations of those that the basis was built on."""
+        misfit = np.abs(matrix - matrix @ self.transform @ self.coordinates)
+        return (misfit <= 1e-6 * (1 + np.abs(matrix).max(axis=0, initial=0))).all(axis=1)
 
 
 class ParameterDesign:
@@ -52,21 +58,26 @@ class ParameterDesign:
             fixing.check_levels(rows)
         fixed_by = [column for fixing in fixings for column in dict(fixing.where)]
         self.between_columns = [
-            name for name in formula.columns if name not in fixed_by and _is_between(rows, name)
+            name for name in formula.columns if name not in fixed_by and is_between(rows, name)
         ]
         named = dict.fromkeys([*formula.columns, *fixed_by])
         self.within_columns = [name for name in named if name not in self.between_columns]
         self._free = rows[np.isnan(fixed_values(fixings, rows))]
-        self._people = distinct(rows, ["participant", *self.between_columns])[0][
-            self.between_columns
-        ]
+        people = distinct(rows, ["participant", *self.between_columns])[0]
+        self._people = people[self.between_columns]
 
         varying = {name for name in formula.columns if self._free[name].nunique() > 1}
         written = [tuple(name for name in term if name in varying) for term in formula.terms]
         numeric = {name for name in varying if not is_factor(rows[name])}
-        self._terms = with_implied_terms(written, numeric) if len(self._free) else []
+        implied = with_implied_terms(written, numeric) if len(self._free) else []
+        self._terms = coarsest_first(self.name, implied, self._free)
         self._build_bases(distinct(self._free, self.within_columns)[0])
-        self._refuse_confounds([term for term in written if len(term) == 1], varying)
+        idle = [term[0] for term in written if len(term) == 1 and term not in self.group.terms]
+        if idle and fixings:
+            # Fixing cells may leave a column idle. Only a confound in the trials is a mistake.
+            ParameterDesign(parameter, formula, (), rows)
+        elif idle:
+            raise self._confound(idle[0], varying)
 
     @property
     def name(self) -> str:
@@ -81,7 +92,10 @@ class ParameterDesign:
     def cells(self) -> pd.DataFrame:
         """The free cells that are reported for each participant."""
         cells = reported_cells(self._free[self.within_columns])
-        return cells[np.isnan(fixed_values(self.fixings, cells))].reset_index(drop=True)
+        cells = cells[np.isnan(fixed_values(self.fixings, cells))]
+        if len(cells):
+            cells = cells[self.within.determines(self._within.encode(cells)[0])]
+        return cells.reset_index(drop=True)
 
     @cached_property
     def cell_basis(self) -> Floats:
@@ -98,18 +112,23 @@ class ParameterDesign:
 
     def basis(self, cells: pd.DataFrame) -> Floats:
         """A row for each of these free cells, and a column per coefficient."""
-        if not len(cells):
-            return np.zeros((0, self.size))
-        matrix = self._within.encode(cells[self.within_columns])[0]
-        unknown = np.abs(matrix @ self.within.unseen).max(axis=1, initial=0) > 1e-6 * (
-            1 + np.abs(matrix).max(initial=0)
-        )
-        if unknown.any():
-            names = describe_cells(cells.loc[unknown, self.within_columns])
-            raise InputError(
-                f"The fitted trials say nothing about {self.name} for {listing(names, 3)}."
-            )
-        return matrix @ self.within.transform
+        basis = np.empty((len(cells), self.size))
+        for first in range(0, len(cells), _CELLS_AT_ONCE):
+            some = cells[self.within_columns].iloc[first : first + _CELLS_AT_ONCE]
+            matrix = self._within.encode(some)[0]
+            known = self.within.determines(matrix) & bool(self.size)
+            if not known.all():
+                names = listing(describe_cells(some[~known]), 3)
+                raise InputError(f"The fitted trials say nothing about {self.name} for {names}.")
+            basis[first : first + len(some)] = matrix @ self.within.transform
+        return basis
+
+    def basis_and_fixed(self, cells: pd.DataFrame) -> tuple[Floats, Floats]:
+        """For any cells: the basis (0 where fixed) and the fixed values (NaN where free)."""
+        fixed = fixed_values(self.fixings, cells)
+        basis = np.zeros((len(cells), self.size))
+        basis[np.isnan(fixed)] = self.basis(cells[np.isnan(fixed)])
+        return basis, fixed
 
     def group_map(self, people: pd.DataFrame) -> Floats:
         """By person, coefficient and group coefficient."""
@@ -122,14 +141,15 @@ class ParameterDesign:
     def _build_bases(self, cells: pd.DataFrame) -> None:
         parts = [self._split(term) for term in self._terms]
         within, between = ([*dict.fromkeys(part[i] for part in parts)] for i in range(2))
-        self._within = Encoding.of(self.name, sorted(within, key=lambda t: (len(t), t)), cells)
+        self._within = Encoding.of(self.name, coarsest_first(self.name, within, cells), cells)
         self._between = Encoding.of(self.name, between, self._people)
         matrix, self._columns = self._within.encode(cells)
         self.within = _Basis.of(matrix, self._columns, len(cells))
-        self._coordinates = (matrix @ self.within.transform).T @ matrix / max(len(cells), 1)
-        crossed, columns = self._crossed(self._people)
-        flat = crossed.reshape(len(self._people) * self.size, len(columns))
-        self.group = _Basis.of(flat, columns, len(self._people))
+        # Each group counts once, like each cell, so that priors do not depend on groups' sizes.
+        groups = distinct(self._people, self.between_columns)[0]
+        crossed, columns = self._crossed(groups)
+        flat = crossed.reshape(len(groups) * self.size, len(columns))
+        self.group = _Basis.of(flat, columns, len(groups))
 
     def _crossed(self, people: pd.DataFrame) -> tuple[Floats, list[tuple[Term, str]]]:
         """The formula's encoded columns for each person, expressed in the participants' basis."""
@@ -142,19 +162,20 @@ class ParameterDesign:
         ]
         pairs.sort(key=lambda pair: between_columns[pair[1]][0] != ())
         inner, outer = (np.array([pair[i] for pair in pairs], dtype=int) for i in range(2))
-        return self._coordinates[:, inner] * matrix[:, None, outer], [pair[2] for pair in pairs]
+        crossed = self.within.coordinates[:, inner] * matrix[:, None, outer]
+        return crossed, [pair[2] for pair in pairs]
 
-    def _refuse_confounds(self, main_effects: list[Term], varying: set[str]) -> None:
-        for (name,) in (term for term in main_effects if term not in self.group.terms):
-            level = self.between_columns if name in self.between_columns else self.within_columns
-            others = [other for other in level if other in varying and other != name]
-            raise InputError(
-                f"In '{self.formula}', {name} is confounded with {listing(others)}: in these trials "
-                "it adds nothing to them. Remove one of them."
-            )
+    def _confound(self, name: str, varying: set[str]) -> InputError:
+        level = self.between_columns if name in self.between_columns else self.within_columns
+        others = [other for other in level if other in varying and other != name]
+        return InputError(
+            f"In '{self.formula}', {name} is confounded with {listing(others)}: in these trials "
+            "it adds nothing to them. Remove one of them."
+        )
 
 
-def _is_between(rows: pd.DataFrame, name: str) -> bool:
+def is_between(rows: pd.DataFrame, name: str) -> bool:
+    """Whether a column differs between participants, and never within one."""
     if name in UNIT_FACTORS or rows[name].nunique() == 1:
         return False
     return bool((rows.groupby("participant", observed=True)[name].nunique() == 1).all())

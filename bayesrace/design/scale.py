@@ -1,38 +1,29 @@
-"""Check that something sets the scale of evidence, which the data alone never do."""
+"""Check that something sets the scale of evidence, which the data alone never do.
+
+A rescaling multiplies each accumulator's evidence by a factor of its own. It goes unnoticed if
+every parameter in units of evidence can follow it without leaving its formula.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from bayesrace.design.fixing import fixed_values
 from bayesrace.design.levels import distinct
-from bayesrace.design.parameter import ParameterDesign
+from bayesrace.design.parameter import ParameterDesign, is_between
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.packing import Floats
+
+_NEGLIGIBLE = 1e-7
 
 
 def check_scale(parameters: Sequence[ParameterDesign], units: pd.DataFrame) -> None:
     """Refuse a design in which some accumulators' evidence could be rescaled without any effect."""
     scaled = [design for design in parameters if design.parameter.in_evidence_units]
-    rows = distinct(units, list({name: 0 for design in scaled for name in design.within_columns}))[
-        0
-    ]
-    # A rescaling is a log factor for each row, which every one of these parameters must absorb.
-    spans = [_span(design, rows) for design in scaled]
-    pairs = list(zip(scaled, spans, strict=True))
-    candidates = next((span[0] for design, span in pairs if not design.parameter.may_be_zero), None)
-    if candidates is None or not candidates.size:
-        return
-    generic = np.random.default_rng(0)
-    misfits = []
-    for design, (basis, is_zero) in pairs:
-        change = candidates * ~is_zero[:, None]
-        if design.parameter.link == "identity":
-            values = basis @ generic.normal(size=design.size) + ~basis.any(axis=1)
-            change = change * values[:, None]
-        misfits.append(change - basis @ np.linalg.lstsq(basis, change)[0])
-    if np.linalg.matrix_rank(np.vstack(misfits), tol=1e-7) < candidates.shape[1]:
+    fixed_by = {name for design in scaled for fixing in design.fixings for name, _ in fixing.where}
+    # A value that is fixed in one group of participants sets no scale in another.
+    group = distinct(units, [name for name in fixed_by if is_between(units, name)])[1]
+    if any(_can_be_rescaled(scaled, rows) for _, rows in units.groupby(group)):
         raise InputError(
             f"Nothing sets the scale: {listing(design.name for design in scaled)} could all be "
             "multiplied by one number, in some or all cells, and predict the same. Use "
@@ -40,8 +31,33 @@ def check_scale(parameters: Sequence[ParameterDesign], units: pd.DataFrame) -> N
         )
 
 
-def _span(design: ParameterDesign, rows: pd.DataFrame) -> tuple[Floats, np.ndarray]:
-    fixed = fixed_values(design.fixings, rows)
-    basis = np.zeros((len(rows), design.size))
-    basis[np.isnan(fixed)] = design.basis(rows[np.isnan(fixed)])
-    return basis, fixed == 0
+def _can_be_rescaled(scaled: list[ParameterDesign], units: pd.DataFrame) -> bool:
+    # A parameter that is never 0 has to follow every rescaling, so its coefficients describe them.
+    leader = next(design for design in scaled if not design.parameter.may_be_zero)
+    own_cells = distinct(units, leader.within_columns)[0]
+    rescalings = _split_directions(leader.basis_and_fixed(own_cells)[0])[0]
+    for design in sorted(scaled, key=lambda design: design.size):
+        if not rescalings.size:
+            return False
+        cells = distinct(units, [*dict.fromkeys(leader.within_columns + design.within_columns)])[0]
+        log_factors = leader.basis_and_fixed(cells)[0] @ rescalings
+        rescalings = rescalings @ _split_directions(_shortfall(design, cells, log_factors))[1]
+    return bool(rescalings.size)
+
+
+def _shortfall(design: ParameterDesign, cells: pd.DataFrame, log_factors: Floats) -> Floats:
+    """The part of each rescaling that this parameter's coefficients cannot follow."""
+    basis, fixed = design.basis_and_fixed(cells)
+    change = log_factors * (fixed != 0)[:, None]
+    if design.parameter.link == "identity":
+        # Any values without a special pattern give the same answer.
+        arbitrary = basis @ np.random.default_rng(0).normal(size=design.size)
+        change = change * np.where(np.isnan(fixed), arbitrary, fixed)[:, None]
+    return change - basis @ np.linalg.lstsq(basis, change)[0]
+
+
+def _split_directions(matrix: Floats) -> tuple[Floats, Floats]:
+    """Columns that span the directions which a matrix keeps, and those which it sends to 0."""
+    _, lengths, directions = np.linalg.svd(np.linalg.qr(matrix, mode="r"))
+    rank = int((lengths > _NEGLIGIBLE * np.sqrt(len(matrix))).sum())
+    return directions[:rank].T, directions[rank:].T

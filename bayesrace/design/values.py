@@ -26,7 +26,7 @@ def look_up(trials: Trials, wiring: Wiring, values: Values) -> tuple[Conditions,
     slots, vectors, first = [], [], 0
     for parameter in wiring.parameters:
         table = tables[parameter.name]
-        vectors.append(table["value"].to_numpy(float))
+        vectors.append(table["value"].to_numpy(float, na_value=np.nan))
         check_domain(parameter, vectors[-1])
         row = _matching_rows(
             parameter.name, table.drop(columns="value"), conditions.rows(parameter)
@@ -35,7 +35,8 @@ def look_up(trials: Trials, wiring: Wiring, values: Values) -> tuple[Conditions,
             by_channel = vectors[-1][row].reshape(-1, wiring.n_channels, wiring.n_responses)
             if np.ptp(by_channel, axis=1).any():
                 raise InputError(
-                    f"Coactive channels feed one accumulator, so {parameter.name} cannot differ between them."
+                    f"Coactive channels feed one accumulator, so {parameter.name} cannot differ "
+                    "between them."
                 )
         slots.append(first + row)
         first += len(table)
@@ -92,6 +93,7 @@ def _matching_rows(name: str, keys: pd.DataFrame, rows: pd.DataFrame) -> Indices
     found = offered.get_indexer(needed)
     if (found < 0).any():
         raise InputError(
-            f"{name} has no value for {listing((f'({x})' for x in needed[found < 0]), 3)}."
+            f"{name} has no value for {listing((f'({x})' for x in needed[found < 0]), 3)}. "
+            f"Its table has {listing((f'({x})' for x in offered), 3)}."
         )
     return found[of_row].astype(np.int64)

@@ -14,7 +14,7 @@ _DRIFTS = {
     "untruncated": "rates are normal, and a negative one never finishes",
 }
 _POOLINGS = {
-    "partial": "participants are normal around the group, on the link scale (needs two or more)",
+    "partial": "participants are normal around the group, on the link scale (if 2 or more)",
     "none": "each participant is fitted alone",
     "complete": "all participants share one set of values",
 }
@@ -45,8 +45,17 @@ def describe(model: Specification) -> str:
         if name not in constant:
             parameter = model.parameters[name]
             lines += ["", f"  {formula}    [{parameter.meaning}; {parameter.link} link]"]
-            lines += _prior_lines(parameter, priors[name], model.pooling, bool(formula.columns))
+            lines += _prior_lines(parameter, priors[name], model.pooling, _has_effects(model, name))
+            if () not in formula.terms:
+                lines.append("    (if every term has a covariate, there is no average)")
     return "\n".join(lines)
+
+
+def _has_effects(model: Specification, name: str) -> bool:
+    """Fixing one of a flag's two levels leaves it no effect to estimate."""
+    fixed_by = [dict(fixing.where) for fixing in model.all_fixings if fixing.parameter == name]
+    settled = {flag for flag in ("match", "present") if [flag] in map(list, fixed_by)}
+    return bool(set(model.all_formulas[name].columns) - settled)
 
 
 def _prior_lines(parameter: Parameter, prior: Prior, pooling: str, has_effects: bool) -> list[str]:

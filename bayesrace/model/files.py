@@ -24,13 +24,13 @@ def model_names() -> list[str]:
 def read_settings(name_or_path: str | PathLike[str], overrides: dict[str, Any]) -> dict[str, Any]:
     """A model file's settings. Overriding a formula or a prior keeps those of other parameters."""
     path = _FOLDER / f"{name_or_path}.toml" if name_or_path in model_names() else Path(name_or_path)
-    if not path.is_file():
-        raise InputError(
-            f"There is no model or file called {str(name_or_path)!r}. "
-            f"The models are {listing(model_names(), 30)}."
-        )
     try:
         settings = {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"There is no model or file called {str(name_or_path)!r} that can be read "
+            f"({error.strerror}). The models are {listing(model_names(), 30)}."
+        ) from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not a TOML file in UTF-8: {error}") from error
     known = [entry.name for entry in fields(Specification)]
@@ -44,9 +44,11 @@ def read_settings(name_or_path: str | PathLike[str], overrides: dict[str, Any]) 
 
 
 def _override(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    # A file may leave the architecture to the overrides.
+    settings = {"architecture": overrides.get("architecture"), **settings}
     stored = Specification(**settings)
-    changed = settings | {"formulas": (), "priors": None, "fixed": ()} | overrides
-    new = Specification(**changed | {"scale": "none"})
+    changed: dict[str, Any] = settings | {"formulas": (), "priors": None, "fixed": ()} | overrides
+    new = Specification(**{**changed, "scale": "none"})
     # What the file says of a parameter goes if that is switched off, as by lapse=False.
     kept = set(new.parameters)
     replaced = {parse_formula(text).parameter for text in new.formulas}

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.compile.mode import Mode
 
 from bayesrace.design.design import Design
 from bayesrace.design.levels import describe_cells
@@ -51,7 +52,8 @@ def build_model(hierarchy: Hierarchy) -> pm.Model:
 def draw_coefficients(hierarchy: Hierarchy, draws: int, rng: np.random.Generator) -> Floats:
     """From the prior, by draw, participant and coefficient."""
     coefficients = _model_of_coefficients(hierarchy)["coefficients"]
-    drawn = pm.draw(coefficients, draws, random_seed=rng, mode="FAST_COMPILE")
+    # Plain Python: compiling would take seconds, and rewriting the LKJ graph looks for a BLAS.
+    drawn = pm.draw(coefficients, draws, random_seed=rng, mode=Mode("py", optimizer="None"))
     return np.reshape(drawn, (draws, *hierarchy.design.group_map.shape[:2]))
 
 

@@ -62,7 +62,7 @@ def complete_prior(parameter: Parameter, given: Prior | Mapping[str, float]) -> 
     for name in names:
         value = getattr(parameter.prior, name) if stated.get(name) is None else stated[name]
         low, high = limits[parameter.link if name == "centre" else "log"]
-        if not isinstance(value, Real) or not low < float(value) < high:
+        if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
             raise InputError(
                 f"The prior's {name} for {parameter.name} must be a number between {low} and "
                 f"{high}, but got {value!r}."

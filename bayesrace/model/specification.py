@@ -1,7 +1,7 @@
 """The immutable description of a model: everything that it assumes, and no data."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field, fields
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -32,14 +32,14 @@ _CHOICES: dict[str, tuple[object, ...]] = {
 _CHANNEL_FORMULAS = {"v": "accumulator * present", "B": "accumulator * rule"}
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Specification:
     """The fields of `bayesrace.Model`, which documents them."""
 
     architecture: str
     _: KW_ONLY
     formulas: Sequence[str] = ()
-    priors: Mapping[str, Prior | Mapping[str, float]] | None = field(default=None, hash=False)
+    priors: Mapping[str, Prior | Mapping[str, float]] | None = None
     fixed: Sequence[str] = ()
     accumulator: str = "lba"
     rule_breaking: bool = False
@@ -48,22 +48,16 @@ class Specification:
     pooling: str = "partial"
     covariance: str = "diagonal"
     scale: str = "match"
-    name: str = field(default="", compare=False)
+    name: str = ""
 
     def __post_init__(self) -> None:
-        for option, choices in {**_CHOICES, "accumulator": tuple(ACCUMULATORS)}.items():
-            if getattr(self, option) not in choices:
-                raise InputError(
-                    f"{option} is one of {listing(map(repr, choices))}, not {getattr(self, option)!r}."
-                )
-        if self.rule_breaking and self.architecture == "race":
-            raise InputError("A plain race has no rule to break. Use 'logical' or 'coactive'.")
+        self._check_options()
         for option in ("formulas", "fixed"):
             given = getattr(self, option)
             if not isinstance(given, Sequence):
                 raise InputError(f"{option} is a list of texts, but got {given!r}.")
             object.__setattr__(self, option, (given,) if isinstance(given, str) else tuple(given))
-        if not isinstance(self.priors or {}, Mapping):
+        if not isinstance(self.priors, Mapping | None):
             raise InputError(f"priors is a dict from parameter names, but got {self.priors!r}.")
         priors = {
             name: complete_prior(self._parameter(name, "a prior"), prior)
@@ -71,6 +65,13 @@ class Specification:
         }
         object.__setattr__(self, "priors", _ReadOnly(priors))
         self._check_dependencies()
+
+    def __eq__(self, other: object) -> bool:
+        """Models are equal if they assume the same, whatever their names and what was left out."""
+        return isinstance(other, Specification) and self._assumptions() == other._assumptions()
+
+    def __hash__(self) -> int:
+        return hash(self._assumptions())
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -156,6 +157,30 @@ class Specification:
         """The formulas and priors applied to these trials."""
         return Hierarchy.of(self.design(trials), self.all_priors, self.pooling, self.covariance)
 
+    def _assumptions(self) -> tuple[object, ...]:
+        return (
+            *(getattr(self, option) for option in ("accumulator", *_CHOICES)),
+            *(frozenset(formula.terms) for formula in self.all_formulas.values()),
+            *self.all_priors.values(),
+            frozenset(self.all_fixings),
+        )
+
+    def _check_options(self) -> None:
+        for option, choices in {**_CHOICES, "accumulator": tuple(ACCUMULATORS)}.items():
+            given = getattr(self, option)
+            given = given.item() if isinstance(given, np.generic) else given
+            # By type too, or lapse=1.0 would pass for True.
+            if not isinstance(given, type(choices[0])) or given not in choices:
+                hint = " To hold it at a value, use fixed=." if option == "lapse" else ""
+                raise InputError(
+                    f"{option} is one of {listing(map(repr, choices))}, not {given!r}.{hint}"
+                )
+            object.__setattr__(self, option, given)
+        if self.rule_breaking and self.architecture == "race":
+            raise InputError("A plain race has no rule to break. Use 'logical' or 'coactive'.")
+        if not isinstance(self.name, str):
+            raise InputError(f"name is text, but got {self.name!r}.")
+
     def _wiring(self, n_channels: int, n_responses: int) -> Wiring:
         return Wiring(
             self.architecture,
@@ -163,8 +188,8 @@ class Specification:
             n_responses,
             self.accumulator,
             self.drift == "truncated",
-            bool(self.rule_breaking),
-            bool(self.lapse),
+            self.rule_breaking,
+            self.lapse,
         )
 
     def _parameter(self, name: str, purpose: str) -> Parameter:
@@ -204,7 +229,7 @@ class _ReadOnly(Mapping[str, Prior]):
     def __getitem__(self, name: str) -> Prior:
         return self._items[name]
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         return iter(self._items)
 
     def __len__(self) -> int:
