@@ -65,7 +65,9 @@ def _judge(trace, names):
     # Stopped chains differ in length and are padded. All are cut to the shortest.
     draws = int((statistics["n_steps"] > 0).sum("draw").min())
     if draws < _FEWEST_DRAWS:
-        return {"draws": 0}
+        tuned = int((warm_up["n_steps"] > 0).sum())
+        steps_per_draw = float(warm_up["n_steps"].sum()) / max(tuned, 1)
+        return {"draws": 0, "tuned": tuned // CHAINS, "steps_per_draw": steps_per_draw}
     kept = {"draw": slice(draws)}
     posterior = trace["posterior"].to_dataset()[names].isel(kept)
     steps = float(statistics["n_steps"].isel(kept).sum())
