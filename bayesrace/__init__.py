@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bayesrace import datasets as datasets
     from bayesrace.api import Model as Model
     from bayesrace.comparing import compare as compare
+    from bayesrace.cross_validation import kfold as kfold
     from bayesrace.data import Trials as Trials
     from bayesrace.data import read_design as read_design
     from bayesrace.data import read_trials as read_trials
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from bayesrace.example import example_trials as example_trials
     from bayesrace.fit import Fit as Fit
     from bayesrace.loading import load as load
+    from bayesrace.ml_fit import MLFit as MLFit
     from bayesrace.model.files import model_names as model_names
     from bayesrace.model.priors import Prior as Prior
     from bayesrace.ops import Coactive as Coactive
@@ -24,26 +27,33 @@ if TYPE_CHECKING:
     from bayesrace.plots import plot_accuracy as plot_accuracy
     from bayesrace.plots import plot_cdf as plot_cdf
     from bayesrace.plots import plot_quantiles as plot_quantiles
+    from bayesrace.ratio_test import likelihood_ratio as likelihood_ratio
 
 # Each name is imported on first use: Numba, ArviZ and PyMC take seconds, and `--help` needs none.
 _HOMES = {
     "api": ("Model",),
     "comparing": ("compare",),
+    "cross_validation": ("kfold",),
     "data": ("Trials", "read_design", "read_trials"),
     "errors": ("ConvergenceWarning", "DataWarning", "InputError", "ReliabilityWarning"),
     "example": ("example_trials",),
     "fit": ("Fit",),
     "loading": ("load",),
+    "ml_fit": ("MLFit",),
     "model.files": ("model_names",),
     "model.priors": ("Prior",),
     "ops": ("Coactive", "Logical", "Race"),
     "plots": ("plot_accuracy", "plot_cdf", "plot_quantiles"),
+    "ratio_test": ("likelihood_ratio",),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = list(_MODULES)
+__all__ += ["datasets"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("bayesrace.datasets")
     if name not in _MODULES:
         raise AttributeError(f"module 'bayesrace' has no attribute {name!r}")
     return getattr(import_module(f"bayesrace.{_MODULES[name]}"), name)

@@ -13,11 +13,13 @@ import xarray as xr
 
 from bayesrace.data import Trials, read_design
 from bayesrace.design.values import Values, look_up
-from bayesrace.errors import ConvergenceWarning
+from bayesrace.errors import ConvergenceWarning, check_whole
 from bayesrace.fit import Fit
 from bayesrace.inference.feasibility import check_feasible
 from bayesrace.inference.sampling import sample_posterior
 from bayesrace.inference.settings import Settings
+from bayesrace.ml.estimation import maximise
+from bayesrace.ml_fit import MLFit
 from bayesrace.model.describing import describe
 from bayesrace.model.files import read_settings
 from bayesrace.model.specification import Specification
@@ -158,3 +160,26 @@ class Model(Specification):
         if not sample.diagnostics.converged:
             warnings.warn(sample.diagnostics.advice, ConvergenceWarning, stacklevel=2)
         return Fit(self, hierarchy, xr.DataTree.from_dict(groups), sample.diagnostics)
+
+    def fit_ml(
+        self, trials: Trials, *, seed: int | None = None, starts: int = 16, progress: bool = True
+    ) -> MLFit:
+        """Maximise each participant's likelihood. Priors and `pooling` play no part.
+
+        Parameters
+        ----------
+        seed
+            The same seed gives the same estimates on one machine. Without one, a seed is drawn and
+            kept with the fit.
+        starts
+            How many random points each search starts from. More make a local maximum less likely.
+        """
+        seed = secrets.randbits(32) if seed is None else seed
+        check_whole("seed", seed, 0)
+        check_whole("starts", starts, 1)
+        design = self.design(trials)
+        check_feasible(design)
+        fit = MLFit(self, design, maximise(design, seed, starts, progress))
+        if not fit.diagnostics.converged:
+            warnings.warn(fit.diagnostics.advice, ConvergenceWarning, stacklevel=2)
+        return fit

@@ -16,7 +16,6 @@ from bayesrace.results.draws import count_draws, recover_coefficients, spread_dr
 from bayesrace.results.pointwise import for_each_chunk
 from bayesrace.results.psis import LEAST_DRAWS, good_k, leave_one_out
 
-CRITERIA = ("loo", "waic")
 MOST_DRAWS = 4000
 # Above this, a trial's WAIC is unreliable (Vehtari, Gelman & Gabry, 2017).
 MOST_P_WAIC = 0.4
@@ -88,7 +87,9 @@ def describe_unreliable(scores: xr.Dataset, criterion: str) -> str:
     name, limit = _check(scores, criterion)
     failed = scores[name].to_series()[unreliable(scores, criterion)].sort_values(ascending=False)
     rows = listing((f"{row} ({value:.2f})" for row, value in failed.items()), 5)
-    remedy = "See fit.influential_trials()" if criterion == "loo" else "LOO is more robust"
+    remedy = "LOO is more robust"
+    if criterion == "loo":
+        remedy = "See fit.influential_trials(), and use K-fold: br.kfold(fit), or criterion='kfold'"
     return (
         f"{criterion.upper()} may be too optimistic for {len(failed)} of {scores.sizes['trial']} "
         f"trials, whose {name} is above {limit:.2f}: rows {rows}. {remedy}."

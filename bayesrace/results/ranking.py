@@ -1,6 +1,6 @@
 """Rank models by their pointwise scores, over all trials or within groups of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,8 @@ import xarray as xr
 from scipy import optimize
 
 from bayesrace.design.levels import distinct
-from bayesrace.numerics.packing import Floats
+from bayesrace.errors import InputError, listing
+from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.results.criteria import standard_error, unreliable
 from bayesrace.results.tables import clear_of
 
@@ -25,15 +26,32 @@ def rank_models(
         for kind in ("elpd", "p")
     )
     high_k = np.array([unreliable(model, "loo") for model in scores.values()])
+    table = within_groups(
+        frame, by, lambda rows: _rank(list(scores), elpd[:, rows], p[:, rows], high_k[:, rows])
+    )
+    return table.set_index([*table.columns[: len(by)], "model"])
+
+
+def within_groups(
+    frame: pd.DataFrame, by: Sequence[str], tabulate: Callable[[Indices], pd.DataFrame]
+) -> pd.DataFrame:
+    """A table from each group's rows, stacked, with the `by` columns first."""
     groups, of_trial = distinct(frame, by)
     members = np.split(np.argsort(of_trial, kind="stable"), np.cumsum(np.bincount(of_trial))[:-1])
-    table = pd.concat(
-        [_rank(list(scores), elpd[:, rows], p[:, rows], high_k[:, rows]) for rows in members],
-        ignore_index=True,
-    )
-    groups.columns = clear_of([*table, "converged"], by)
-    repeated = groups.loc[groups.index.repeat(len(scores))].reset_index(drop=True)
-    return repeated.join(table).set_index([*groups, "model"])
+    tables = [tabulate(rows) for rows in members]
+    groups.columns = clear_of([*tables[0], "converged"], by)
+    repeated = groups.loc[groups.index.repeat(list(map(len, tables)))].reset_index(drop=True)
+    return repeated.join(pd.concat(tables, ignore_index=True))
+
+
+def grouping_columns(by: str | Sequence[str] | None, frame: pd.DataFrame) -> list[str]:
+    columns = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    if unknown := [name for name in columns if not isinstance(name, str) or name not in frame]:
+        raise InputError(
+            f"by= names {listing(map(repr, unknown))}, but the columns of the first fit's trials "
+            f"are {listing(frame, 30)}."
+        )
+    return list(dict.fromkeys(map(str, columns)))
 
 
 def _rank(names: list[str], elpd: Floats, p: Floats, high_k: np.ndarray) -> pd.DataFrame:

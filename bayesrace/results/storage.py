@@ -38,7 +38,19 @@ class SavedFit:
     scores: xr.Dataset | None
 
 
-def write_fit(saved: SavedFit, path: str | PathLike[str], overwrite: bool) -> None:
+@dataclass(frozen=True)
+class SavedEstimates:
+    """What the file of a maximum-likelihood fit holds."""
+
+    model: dict[str, Any]
+    trials: Trials
+    estimates: xr.Dataset
+
+
+type Saved = SavedFit | SavedEstimates
+
+
+def write_fit(saved: Saved, path: str | PathLike[str], overwrite: bool) -> None:
     tree = _to_tree(saved)
     # With checksums, a damaged number is an error and not a different number.
     encoding = {
@@ -53,7 +65,7 @@ def write_fit(saved: SavedFit, path: str | PathLike[str], overwrite: bool) -> No
         tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
 
 
-def read_fit(path: str | PathLike[str]) -> SavedFit:
+def read_fit(path: str | PathLike[str]) -> Saved:
     path = Path(path).expanduser()
     _check_signature(path)
     try:
@@ -71,29 +83,36 @@ def read_fit(path: str | PathLike[str]) -> SavedFit:
         ) from error
 
 
-def _to_tree(saved: SavedFit) -> xr.DataTree:
-    diagnostics = saved.diagnostics
-    checks = {entry.name: getattr(diagnostics, entry.name) for entry in fields(diagnostics)}
-    table = checks.pop("table")
+def _to_tree(saved: Saved) -> xr.DataTree:
     header = {
         "bayesrace_format": FORMAT_VERSION,
         "bayesrace_version": version("bayesrace"),
+        "kind": "bayes" if isinstance(saved, SavedFit) else "ml",
         "model": json.dumps(saved.model),
     }
+    own = _draw_groups(saved) if isinstance(saved, SavedFit) else {"/estimates": saved.estimates}
+    shared = {"/": xr.Dataset(attrs=header), "/trials": saved.trials.to_dataset()}
+    return xr.DataTree.from_dict(own | shared)
+
+
+def _draw_groups(saved: SavedFit) -> dict[str, xr.Dataset]:
+    diagnostics = saved.diagnostics
+    checks = {entry.name: getattr(diagnostics, entry.name) for entry in fields(diagnostics)}
+    table = checks.pop("table")
     groups = saved.datatree.to_dict() | {
-        "/": xr.Dataset(attrs=header),
-        "/trials": saved.trials.to_dataset(),
         "/convergence": xr.Dataset(
             {name: ("row", column.to_numpy()) for name, column in table.items()},
             attrs={"checks": json.dumps(checks)},
         ),
     }
-    return xr.DataTree.from_dict(groups | ({"/scores": saved.scores} if saved.scores else {}))
+    return groups | ({"/scores": saved.scores} if saved.scores else {})
 
 
-def _from_groups(groups: dict[str, xr.Dataset]) -> SavedFit:
-    model = json.loads(groups.pop("/").attrs["model"])
-    trials = Trials.from_dataset(groups.pop("/trials"))
+def _from_groups(groups: dict[str, xr.Dataset]) -> Saved:
+    header = groups.pop("/").attrs
+    model, trials = json.loads(header["model"]), Trials.from_dataset(groups.pop("/trials"))
+    if header.get("kind") == "ml":
+        return SavedEstimates(model, trials, groups["/estimates"])
     convergence, scores = groups.pop("/convergence"), groups.pop("/scores", None)
     table = pd.DataFrame({name: column.to_numpy() for name, column in convergence.items()})
     checks: dict[str, Any] = {

@@ -1,0 +1,1 @@
+"""Maximum likelihood, one participant at a time."""

@@ -1,0 +1,125 @@
+"""Split a design into parts that share no free parameter, and so can be maximised one by one.
+
+A part is a participant or, if everything varies by rule, a participant under one rule.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from bayesrace.design.binding import Binding
+from bayesrace.design.design import Design
+from bayesrace.ml.axes import Axes
+from bayesrace.numerics.links import FIXED
+from bayesrace.numerics.packing import Floats, Indices
+
+
+def slots_of(binding: Binding, name: str) -> Indices:
+    """By condition and unit, the places of one parameter's values."""
+    wiring = binding.conditions.wiring
+    owners = [p.name for p in wiring.unit_parameters for _ in range(wiring.n_units)]
+    owners += [p.name for p in wiring.trial_parameters]
+    return binding.slots[:, np.array(owners) == name]
+
+
+def participant_of_condition(design: Design, binding: Binding) -> Indices:
+    names = binding.conditions.frame["participant"].cat.set_categories(design.trials.participants)
+    return names.cat.codes.to_numpy(np.int64)
+
+
+def basis_rows(
+    design: Design, binding: Binding, name: str, participant: int, places: Indices
+) -> Floats:
+    """How one participant's coefficients of one parameter make the values at these places."""
+    first, span = participant * design.size, design.spans[name]
+    return binding.value_map.matrix[places][:, first + span.start : first + span.stop].toarray()
+
+
+def free_rows(
+    design: Design, binding: Binding, name: str, participant: int, conditions: np.ndarray
+) -> tuple[Indices, Floats]:
+    """The places and `basis_rows` of the free values that these conditions use."""
+    places = np.unique(slots_of(binding, name)[conditions])
+    places = places[binding.value_map.links[places] != FIXED]
+    return places, basis_rows(design, binding, name, participant, places)
+
+
+class Part:
+    """The log-likelihood of some of a participant's conditions, over coordinates within a box."""
+
+    def __init__(self, design: Design, participant: int, conditions: Indices) -> None:
+        binding, whole = design.binding, design.binding.likelihood
+        self.participant = participant
+        self.trials = np.flatnonzero(np.isin(whole.condition, conditions))
+        used, slots = np.unique(whole.slots[conditions], return_inverse=True)
+        self.likelihood = replace(
+            whole,
+            slots=slots.reshape(len(conditions), -1),
+            condition=np.searchsorted(conditions, whole.condition[self.trials]),
+            case=whole.case[self.trials],
+            rt=whole.rt[self.trials],
+            weight=whole.weight[self.trials],
+        )
+        self._constants = binding.value_map.constants[used]
+        self.axes = [
+            Axes.of(design.free[name].parameter, np.searchsorted(used, places), rows)
+            for name, places, rows in _free_parameters(design, participant, conditions)
+        ]
+        sizes = [axes.size for axes in self.axes]
+        self.spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]))]
+        self.lower = np.repeat([axes.lower for axes in self.axes], sizes)
+        self.upper = np.repeat([axes.upper for axes in self.axes], sizes)
+
+    def height(self, x: Floats) -> float:
+        """The log-likelihood at one point: minus infinity wherever it is not a number."""
+        height = self.likelihood.total(self._values(x[None])[0][0])
+        return height if np.isfinite(height) else -np.inf
+
+    def gradients(self, points: Floats) -> Floats:
+        """By point and coordinate."""
+        values, slopes = self._values(points)
+        by_value = np.array([self.likelihood.total_and_gradient(row)[1] for row in values]) * slopes
+        return np.hstack([by_value[:, axes.places] @ axes.loadings for axes in self.axes])
+
+    def _values(self, points: Floats) -> tuple[Floats, Floats]:
+        values = np.tile(self._constants, (len(points), 1))
+        slopes = np.zeros_like(values)
+        for axes, span in zip(self.axes, self.spans, strict=True):
+            values[:, axes.places], slopes[:, axes.places] = axes.values(points[:, span])
+        return values, slopes
+
+
+def split(design: Design) -> list[Part]:
+    owner = participant_of_condition(design, design.binding)
+    return [
+        Part(design, participant, conditions)
+        for participant in range(len(design.trials.participants))
+        for conditions in _connected(design, participant, np.flatnonzero(owner == participant))
+    ]
+
+
+def _free_parameters(
+    design: Design, participant: int, conditions: Indices
+) -> Iterator[tuple[str, Indices, Floats]]:
+    for name in design.free:
+        places, rows = free_rows(design, design.binding, name, participant, conditions)
+        if len(places):
+            yield name, places, rows
+
+
+def _connected(design: Design, participant: int, conditions: Indices) -> list[Indices]:
+    """Groups of a participant's conditions, such that no coordinate reaches two groups."""
+    reached = [np.zeros((len(conditions), 0), dtype=bool)]
+    for name, places, rows in _free_parameters(design, participant, conditions):
+        loads = Axes.of(design.free[name].parameter, places, rows).loadings != 0
+        slots = slots_of(design.binding, name)[conditions]
+        position = np.searchsorted(places, slots).clip(max=len(places) - 1)
+        reached.append((loads[position] & (places[position] == slots)[..., None]).any(axis=1))
+    edges = sparse.csr_array(np.hstack(reached))
+    graph = sparse.block_array([[None, edges], [edges.T, None]])
+    group = connected_components(graph, directed=False)[1][: len(conditions)]
+    return [conditions[group == label] for label in np.unique(group)]

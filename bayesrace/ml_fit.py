@@ -1,0 +1,178 @@
+"""`MLFit`: each participant's maximum-likelihood estimates, and what can be read from them."""
+
+import warnings
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesrace.data import Trials
+from bayesrace.design.binding import Binding
+from bayesrace.design.design import Design
+from bayesrace.errors import ConvergenceWarning, InputError, check_whole, listing
+from bayesrace.ml.axes import determined, row_space
+from bayesrace.ml.estimation import trial_deviances
+from bayesrace.ml.information import totals
+from bayesrace.ml.parts import free_rows, participant_of_condition
+from bayesrace.ml.reporting import participant_table, summary_table
+from bayesrace.model.specification import Specification
+from bayesrace.predictive import Predictive
+from bayesrace.results.designs import bind_design
+from bayesrace.results.predictions import Predictions, predict
+from bayesrace.results.ranking import within_groups
+from bayesrace.results.storage import SavedEstimates, write_fit
+
+
+@dataclass(frozen=True)
+class SearchDiagnostics:
+    """`failed` names the participants whose search did not end at a maximum."""
+
+    failed: tuple[str, ...]
+
+    @property
+    def converged(self) -> bool:
+        return not self.failed
+
+    @property
+    def advice(self) -> str:
+        if self.converged:
+            return "Converged: every participant's search ended at a maximum."
+        return (
+            f"NOT CONVERGED: the search did not end at a maximum for {listing(self.failed)}.\n"
+            "Do not report their estimates. Try more starts, a simpler model or a Bayesian fit."
+        )
+
+
+class MLFit(Predictive):
+    """What `Model.fit_ml` returns, and `load` for its file.
+
+    Attributes
+    ----------
+    model, trials, design
+        What was fitted, to what, and the one applied to the other.
+    deviance, aic, bic, parameters
+        Over all participants. BIC charges each parameter the log of all the trials, as Bushmakin
+        et al. (2017) do, so it is not the sum of the participants' BICs.
+    diagnostics
+        Whether every search converged. If not, tables give a `ConvergenceWarning`.
+    estimates
+        The arrays behind the tables, as they are saved.
+    """
+
+    def __init__(self, model: Specification, design: Design, estimates: xr.Dataset) -> None:
+        _check_belongs(design, estimates)
+        self.model, self.trials, self.design, self.estimates = (
+            model,
+            design.trials,
+            design,
+            estimates,
+        )
+        self.seed = int(estimates.attrs["seed"])
+        whole = totals(estimates, np.arange(len(self.trials)), self.name)
+        self.deviance, self.aic, self.bic = whole["deviance"], whole["aic"], whole["bic"]
+        self.parameters = whole["parameters"]
+        self._table = within_groups(
+            self.trials.frame,
+            ["participant"],
+            lambda rows: pd.DataFrame([totals(estimates, rows, self.name)]),
+        )
+        self.diagnostics = SearchDiagnostics(
+            tuple(self._table["participant"][~self._table["converged"]])
+        )
+
+    def __repr__(self) -> str:
+        people, estimates = len(self.trials.participants), self.estimates
+        unidentified = int((estimates["estimable"] & ~estimates["identified"]).sum())
+        return (
+            f"Maximum-likelihood fit of {self.name} to {len(self.trials)} trials from {people} "
+            f"participant{'s' * (people > 1)}.\nDeviance {self.deviance:.1f}, AIC {self.aic:.1f}, "
+            f"BIC {self.bic:.1f}, with {self.parameters} parameters. Estimates on a boundary: "
+            f"{int(estimates['boundary'].sum())}; not identified: {unidentified}.\n"
+            f"{self.diagnostics.advice}"
+        )
+
+    @property
+    def name(self) -> str:
+        """The model's name or, without one, its architecture."""
+        return self.model.name or self.model.architecture
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each `participant`'s `n`, `deviance`, `aic`, `bic`, `parameters` and `converged`."""
+        return self._checked(self._table.copy())
+
+    def participants(self) -> pd.DataFrame:
+        """Each participant's `estimate` of each free cell, on the natural scale.
+
+        `boundary` marks one at an end of its range. Where `identified` is false, the estimate is
+        only where the search stopped, and others fit as well: do not report it. It is missing
+        where the participant's trials say nothing about the cell.
+        """
+        return self._checked(participant_table(self.design, self.estimates))
+
+    def summary(self) -> pd.DataFrame:
+        """For each cell, how many `participants` have an identified estimate, and of those the
+        `median`, `minimum` and `maximum`; then how many are `on_boundary` and `unidentified`.
+        """
+        return self._checked(summary_table(participant_table(self.design, self.estimates)))
+
+    def predict(
+        self,
+        design: Trials | pd.DataFrame | None = None,
+        *,
+        draws: int = 200,
+        seed: int | None = None,
+    ) -> Predictions:
+        """Simulate `draws` data sets at the estimates, with the arguments of `Fit.predict`.
+
+        They differ by sampling noise alone, and carry no uncertainty about the parameters.
+        """
+        check_whole("draws", draws, 1)
+        if seed is not None:
+            check_whole("seed", seed, 0)
+        rng = np.random.default_rng([self.seed, *b"predict"] if seed is None else seed)
+        binding = self.design.binding
+        if design is not None:
+            binding = bind_design(self.design, design)
+            _refuse_unseen_cells(self.design, binding)
+        return predict(
+            binding, np.tile(self.estimates["coefficients"].to_numpy(), (draws, 1, 1)), rng
+        )
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write one netCDF file, which `load` reads. It appears whole or not at all."""
+        write_fit(
+            SavedEstimates(self.model.to_dict(), self.trials, self.estimates), path, overwrite
+        )
+
+    def _checked(self, table: pd.DataFrame) -> pd.DataFrame:
+        if not self.diagnostics.converged:
+            warnings.warn(self.diagnostics.advice, ConvergenceWarning, stacklevel=3)
+        return table
+
+
+def _check_belongs(design: Design, estimates: xr.Dataset) -> None:
+    """Coefficients from a release that coded formulas otherwise would mean other values."""
+    coefficients = estimates["coefficients"].to_numpy()
+    if coefficients.shape != (len(design.trials.participants), design.size) or not np.allclose(
+        trial_deviances(design, coefficients), estimates["deviance"], 1e-6, 1e-6
+    ):
+        raise InputError("The estimates do not give their recorded deviance. Fit again.")
+
+
+def _refuse_unseen_cells(design: Design, new: Binding) -> None:
+    """Without a group to borrow from, a participant has no values beyond their own trials."""
+    owners = [(each, participant_of_condition(design, each)) for each in (design.binding, new)]
+    for participant, who in enumerate(design.trials.participants):
+        for name in design.free:
+            fitted, wanted = (
+                free_rows(design, binding, name, participant, owner == participant)[1]
+                for binding, owner in owners
+            )
+            if not determined(wanted, row_space(fitted)).all():
+                raise InputError(
+                    f"The trials of {who} do not determine {name} for some of the design's rows. "
+                    "Leave those rows out, or use a hierarchical fit."
+                )
