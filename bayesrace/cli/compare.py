@@ -20,17 +20,20 @@ def run(options: Namespace) -> bool:
     if len({path.resolve() for path in paths.values()}) < max(2, len(options.fits)):
         raise InputError("Name two or more different fits to compare, each of them once.")
     fits = {name: br.load(path) for name, path in paths.items()}
-    say(describe_ranking(br.compare(fits, options.criterion, **given(options, "by"))))
-    if "by" in options:
+    ranking = br.compare(fits, **given(options, "criterion", "by"))
+    say(describe_ranking(ranking))
+    if "by" in options and "elpd" in ranking:
         say("Each row sums its trials' elpd. Trials are left out one at a time, not as a group.")
-    return all(fit.diagnostics.converged for fit in fits.values())
+    return bool(ranking["converged"].all())
 
 
 def describe_ranking(ranking: "pd.DataFrame") -> str:
-    heading = (
-        f"Ranked by {ranking.attrs['criterion'].upper()}, best first. elpd_diff is the distance "
-        "from the best, and dse its standard error."
-    )
+    criterion = ranking.attrs["criterion"]
+    if "elpd" in ranking:
+        legend = "elpd_diff is the distance from the best, and dse its standard error."
+    else:
+        legend = f"Lower is better, and weight is the {ranking.attrs['weight']} weight."
+    heading = f"Ranked by {criterion.upper()}, best first. {legend}"
     return f"{heading}\n{format_table(ranking.reset_index())}"
 
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 _FORMATS = {
     "ess_bulk": ".0f",
     **dict.fromkeys(("elpd", "se", "p", "elpd_diff", "dse"), ".1f"),
+    **dict.fromkeys(("deviance", "aic", "bic", "aic_diff", "bic_diff", "log_weight"), ".1f"),
+    **dict.fromkeys(("median", "minimum", "maximum"), ".3f"),
     **dict.fromkeys(("mean", "sd", "lower", "upper", "r_hat", "weight"), ".3f"),
 }
 _OPTIONS = "channels|stimulus|participant|rt_unit|rt|responses|response|rule|factors|by|pooling"
@@ -31,6 +33,8 @@ _PHRASES = {
     "channels= (--channels on the command line)": "--channels",
     "file or DataFrame": "file",
     ", or load it with pandas and pass the DataFrame": "",
+    "br.kfold(fit), or criterion='kfold'": "--criterion kfold",
+    "Try more starts": "Try more --starts",
     "fit.influential_trials()": "bayesrace.load(path).influential_trials() in Python",
 }
 _PYTHON = re.compile(

@@ -6,27 +6,33 @@ import bayesrace as br
 from bayesrace.cli.console import format_table, say
 from bayesrace.cli.output import FIT_FILES, check_folder, write_fit
 from bayesrace.cli.parser import given
+from bayesrace.errors import InputError, listing
 
 _COLUMNS = ("channels", "participant", "rt", "response", "rule", "stimulus")
 _CODING = ("rt_unit", "factors", "responses")
 _MODEL = ("formulas", "pooling", "covariance", "lapse")
-_SAMPLING = ("seed", "chains", "draws", "cores", "target_accept", "compress")
+_SAMPLING = ("chains", "draws", "cores", "target_accept", "compress")
+_SEARCH = ("starts",)
+_UNUSED = {"bayes": _SEARCH, "ml": (*_SAMPLING, "pooling", "covariance")}
 
 
 def run(options: Namespace) -> bool:
     """Fit, write and print. Return whether the fit converged."""
+    _refuse_unused(options)
     check_folder(options.out, FIT_FILES, options.overwrite)
     trials = _read(options)
     model = br.Model.load(options.model, **given(options, *_MODEL))
     say(trials, quiet=options.quiet)
-    fit = model.fit(trials, progress=not options.quiet, **given(options, *_SAMPLING))
+    method = model.fit_ml if options.method == "ml" else model.fit
+    fit = method(trials, progress=not options.quiet, **given(options, "seed", *_SAMPLING, *_SEARCH))
     write_fit(fit, options.out, options.overwrite)
-    say(
-        f"Group estimates, with 95% intervals:\n{format_table(fit.summary())}",
-        verdict(fit),
-        f"Results are in {options.out}. The seed was {fit.datatree['sample_stats'].attrs['seed']}.",
-        quiet=options.quiet,
-    )
+    if isinstance(fit, br.MLFit):
+        estimates = f"Participants' estimates:\n{format_table(fit.summary())}"
+        report, seed = [estimates, format_table(fit.table), str(fit)], fit.seed
+    else:
+        estimates = f"Group estimates, with 95% intervals:\n{format_table(fit.summary())}"
+        report, seed = [estimates, verdict(fit)], fit.datatree["sample_stats"].attrs["seed"]
+    say(*report, f"Results are in {options.out}. The seed was {seed}.", quiet=options.quiet)
     return fit.diagnostics.converged
 
 
@@ -42,3 +48,11 @@ def _read(options: Namespace) -> "br.Trials":
     kept = trials.subset(options.subset)
     say(f"--subset keeps {len(kept):,} of {len(trials):,} trials.", quiet=options.quiet)
     return kept
+
+
+def _refuse_unused(options: Namespace) -> None:
+    if unused := given(options, *_UNUSED[options.method]):
+        flags = (
+            f"--{name}".replace("_", "-").replace("compress", "no-compress") for name in unused
+        )
+        raise InputError(f"--method {options.method} has no use for {listing(flags)}.")

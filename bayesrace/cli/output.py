@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 DRAWS_FILE = "fit.nc"
 _PLOTS = {"quantiles.png": "plot_quantiles", "accuracy.png": "plot_accuracy", "cdf.png": "plot_cdf"}
-_DERIVED_FILES = ("summary.csv", "participants.csv", *_PLOTS)
+_DERIVED_FILES = ("summary.csv", "participants.csv", "deviance.csv", *_PLOTS)
 FIT_FILES = (DRAWS_FILE, *_DERIVED_FILES)
 
 _DOTS_PER_INCH = 200
@@ -45,7 +45,9 @@ def check_folder(folder: Path, names: Iterable[str], overwrite: bool) -> None:
         )
 
 
-def write_fit(fit: "br.Fit", folder: Path, overwrite: bool, simulated: bool = False) -> None:
+def write_fit(
+    fit: "br.Fit | br.MLFit", folder: Path, overwrite: bool, simulated: bool = False
+) -> None:
     """Save the draws, and only then work out the tables and plots."""
     with _naming_failure(folder), cleaning_up_first():
         folder.mkdir(parents=True, exist_ok=True)
@@ -56,6 +58,8 @@ def write_fit(fit: "br.Fit", folder: Path, overwrite: bool, simulated: bool = Fa
     with staging(folder) as stage:
         write_csv(fit.summary(), stage / "summary.csv", simulated)
         write_csv(fit.participants(), stage / "participants.csv", simulated)
+        if isinstance(fit, br.MLFit):
+            write_csv(fit.table, stage / "deviance.csv", simulated)
         _write_plots(fit, stage, simulated)
 
 
@@ -86,7 +90,7 @@ def _as_text(value: object) -> object:
     return value
 
 
-def _write_plots(fit: "br.Fit", folder: Path, simulated: bool) -> None:
+def _write_plots(fit: "br.Fit | br.MLFit", folder: Path, simulated: bool) -> None:
     predictions = fit.predict()
     caveats = ["Simulated data"] * simulated + ["NOT CONVERGED"] * (not fit.diagnostics.converged)
     for name, plot in _PLOTS.items():

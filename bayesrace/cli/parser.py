@@ -47,7 +47,11 @@ def _demo_options(parser: argparse.ArgumentParser) -> None:
 def _compare_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("fits", nargs="+", metavar="DIR", help="folders that 'fit' wrote, or saved fits")
-    add("--criterion", choices=("loo", "waic"), default="loo", help="default: loo")
+    add(
+        "--criterion",
+        choices=("loo", "waic", "kfold", "aic", "bic"),
+        help="default: loo, or aic for maximum-likelihood fits",
+    )
     add("--by", type=_names, metavar="COLUMNS", help="rank within each, such as participant")
 
 
@@ -60,12 +64,20 @@ def _fit_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME_OR_FILE",
         help="lba, {logical,coactive}-{following,breaking}-{joint,separate}, or a TOML file",
     )
+    add(
+        "--method",
+        choices=("bayes", "ml"),
+        default="bayes",
+        help="ml is maximum likelihood, by participant; default: bayes",
+    )
     add("--out", required=True, type=_path, metavar="DIR", help="the folder for the results")
     add("--overwrite", action="store_true", default=False, help="replace results in DIR")
     add("--quiet", action="store_true", default=False, help="print only warnings and errors")
     _data_options(parser.add_argument_group("data").add_argument)
     _model_options(parser.add_argument_group("changes to the model").add_argument)
     _sampling_options(parser.add_argument_group("sampling").add_argument)
+    add_search = parser.add_argument_group("maximum likelihood").add_argument
+    add_search("--starts", type=int, metavar="N", help="for each search; default: 16")
 
 
 def _data_options(add: Any) -> None:
