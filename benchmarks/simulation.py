@@ -1,6 +1,6 @@
 """Simulated studies whose group and participant values are known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,10 @@ def two_choice_study(participants, trials_each, seed, truth="realistic", **setti
     rng, model = np.random.default_rng(seed), br.Model.load("lba", **settings)
     design = br.read_design(_layout(participants, trials_each, {"stimulus": ["left", "right"]}))
     if truth == "prior":
-        population = _prior_population(model.hierarchy(design), rng)
+        hierarchy = model.hierarchy(design)
+        # Default priors follow the median RT, but the fit must use those that made the truth.
+        model = replace(model, priors=hierarchy.priors)
+        population = _prior_population(hierarchy, rng)
     else:
         population = _realistic_population(model.design(design), rng, truth == "correlated")
     return _simulate(model, design, population, rng)
