@@ -24,7 +24,7 @@ def main():
     for name in options.only:
         model, trials = WORKLOADS[name]()
         point = posterior_point(quiet_fit(model, trials, 1, chains=2, draws=10))
-        graphs = model.build(trials), handwritten.build(trials, model.all_priors)
+        graphs = model.build(trials), handwritten.build(trials, model.hierarchy(trials).priors)
         functions = [compile_gradient(graph, point) for graph in graphs]
         differences = _relative_differences(*functions)
         seconds = [[seconds_per_call(f) for f in functions] for _ in range(options.repeats)]

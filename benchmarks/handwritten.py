@@ -28,7 +28,7 @@ _SHORTEST_DECISION = 1e-6
 
 
 def build(trials, priors):
-    """The PyMC model, with `priors` as `Model.all_priors` gives them."""
+    """The PyMC model, with `priors` as `Model.hierarchy(trials).priors` gives them."""
     frame = trials.frame
     by_rule = ("rule",) if frame["rule"].nunique() > 1 else ()
     factors = {name: own + by_rule * (name != "lapse") for name, own in _FACTORS.items()}

@@ -48,7 +48,7 @@ def _ns_per_trial(graph, fit):
 
 
 def _run_handwritten(fit, options):
-    graph = handwritten.build(fit.trials, fit.model.all_priors)
+    graph = handwritten.build(fit.trials, fit.model.hierarchy(fit.trials).priors)
     names = ["group_mean", "group_sd", *(variable.name for variable in graph.deterministics)]
     start = posterior_point(fit)
     found = sample_for(graph, start, names, minutes=options.minutes, tune=options.tune)

@@ -121,7 +121,12 @@ def test_the_printed_priors_are_those_in_the_graph(trials):
         if heading := re.match(r"  (\w+) ~", line):
             name = heading[1]
         elif found := re.match(
-            r" +(\w+) ~ Normal\((\D+ )?(\S+), (\S+)\).*shape (\S+), mean (\S+)\)", line
+            r" +(\w+) ~ Normal\(([a-z]+ )?(\S+), (\S+)\).*shape (\S+), mean (\S+)\)",
+            re.sub(
+                r"\((\S+) x median RT\)",
+                lambda m: str(float(m[1]) * trials.frame.rt.median()),
+                line,
+            ),
         ):
             link = {"log ": np.log, "logit ": special.logit, None: float}[found[2]]
             printed[name, found[1]] = [link(float(found[3])), *map(float, found.groups()[3:])]

@@ -20,27 +20,37 @@ _LEAST_WEIGHT = 0.02
 
 @dataclass(frozen=True)
 class Bends:
-    """By bend, parameter and coefficient: `values` reads that log value, and `steps` raises it by 1."""
+    """By bend, parameter and coefficient: `values` reads a log value, and `steps` adds 1 to it."""
 
     values: Floats
     steps: Floats
 
+    def __post_init__(self) -> None:
+        # The sampler's coordinates have a Jacobian of 1 only if this holds.
+        moved = np.einsum("qjk,rk->jqr", self.values, self.directions)
+        if not np.allclose(moved, np.eye(len(self.values)), rtol=0, atol=1e-8):
+            raise AssertionError("A bend must raise its own log values by 1, and no others.")
+
+    @classmethod
+    def none(cls, size: int) -> "Bends":
+        return cls(*np.zeros((2, 0, N_TERMS, size)))
+
     @classmethod
     def of(cls, design: Design) -> "Bends":
-        timed = [p for p in design.free.values() if p.parameter.per_second and () in p.within.terms]
-        timed = timed[-N_TERMS:]
-        if len(timed) < 2:
-            return cls(*np.zeros((2, 0, N_TERMS, design.size)))
+        names = [
+            name
+            for name, free in design.free.items()
+            if free.parameter.scales_with_time and () in free.within.terms
+        ][-N_TERMS:]
+        if len(names) < 2:
+            return cls.none(design.size)
+        cells = [design.free[name].cells for name in names]
         shared = [
             name
-            for name, column in timed[0].cells.items()
-            if is_factor(column)
-            and name not in UNIT_FACTORS
-            and all(name in p.cells for p in timed)
+            for name, column in cells[0].items()
+            if is_factor(column) and name not in UNIT_FACTORS and all(name in c for c in cells)
         ]
-        return cls._by(design, [p.name for p in timed], shared) or cls._by(
-            design, [p.name for p in timed], []
-        )
+        return cls._by(design, names, shared) or cls._by(design, names, []) or cls.none(design.size)
 
     @classmethod
     def _by(cls, design: Design, names: list[str], columns: list[str]) -> "Bends | None":
@@ -59,15 +69,16 @@ class Bends:
             steps[:, j, design.spans[name]] = step.T
         # A missing parameter's place is taken by a copy that does not step.
         values[:, len(names) :] = values[:, :1]
-        return cls(*(np.where(np.abs(x) > 1e-12, x, 0.0) for x in (values, steps)))
+        return cls(_tidy(values), _tidy(steps))
 
     def for_group(self, group_map: Floats) -> "Bends":
-        """The same bends in the group's coefficients, which begin with the participants' own."""
-        average = group_map.mean(axis=0)
-        steps = np.zeros((*self.steps.shape[:2], average.shape[1]))
-        size = min(self.steps.shape[2], steps.shape[2])
-        steps[..., :size] = self.steps[..., :size]
-        return Bends(self.values @ average, steps)
+        """The same bends in the group's coefficients; none if those cannot rescale everyone."""
+        count, size, group_size = group_map.shape
+        flat, wanted = group_map.reshape(count * size, group_size), np.tile(self.steps, count)
+        steps = wanted @ np.linalg.pinv(flat).T
+        if not np.allclose(steps @ flat.T, wanted, rtol=0, atol=1e-10):
+            return Bends.none(group_size)
+        return Bends(_tidy(self.values @ group_map.mean(axis=0)), _tidy(steps))
 
     @property
     def directions(self) -> Floats:
@@ -82,7 +93,7 @@ class Bends:
     def straighten(
         self, theta: Floats, gradient: Floats, centre: Floats, weights: Floats
     ) -> tuple[Floats, Floats]:
-        """Coefficients (draw, unit, coefficient), and gradients by them, in the bent coordinates."""
+        """Coefficients (draw, unit, coefficient) and gradients by them, in bent coordinates."""
         y = np.einsum("qjk,dsk->dsqj", self.values, theta - centre)
         level = logsumexp(y, axis=-1, b=weights)
         gamma = np.einsum(
@@ -93,3 +104,7 @@ class Bends:
             theta + (level - np.vecdot(weights, y)) @ self.directions,
             gradient - np.einsum("dsq,dsqk->dsk", along, gamma),
         )
+
+
+def _tidy(array: Floats) -> Floats:
+    return np.where(np.abs(array) > 1e-12, array, 0.0)

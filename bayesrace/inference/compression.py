@@ -7,6 +7,7 @@ cell, and every fit then checks the total against the real trials on its own dra
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,22 @@ from bayesrace.numerics.quadrature import gauss_rules, recurrences
 
 ORDERS = (3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48)
 EXACT = np.iinfo(np.int64).max
-# Rules are built in 1/(rt + _SHIFT), in which a race's log density is nearly a polynomial.
-_SHIFT = 0.0
+
+
+class _Points(NamedTuple):
+    rt: Floats
+    weight: Floats
+    cell: Indices
+
+    def within(self, chosen_cells: np.ndarray) -> "_Points":
+        return _Points(*(field[chosen_cells[self.cell]] for field in self))
 
 
 class Compressor:
-    """Builds likelihoods in which each cell has a chosen number of points."""
+    """Builds likelihoods in which each cell has a chosen number of points.
+
+    The rules are in 1/rt, in which a race's log density is nearly a polynomial.
+    """
 
     def __init__(self, exact: Likelihood) -> None:
         self.exact = exact
@@ -29,7 +40,7 @@ class Compressor:
         self._keys, self._cell, self.sizes = np.unique(
             self._key(exact), return_inverse=True, return_counts=True
         )
-        self._rules: dict[int, tuple[Floats, Floats, Indices]] = {}
+        self._rules: dict[int, _Points] = {}
 
     def uniform(self, order: int) -> Indices:
         return np.full(len(self.sizes), order)
@@ -37,45 +48,36 @@ class Compressor:
     def likelihood(self, orders: Indices) -> Likelihood:
         """Cells that have no more trials than their order keep them."""
         shortened = self.sizes > orders
-        kept = ~shortened[self._cell]
-        parts = [(self.exact.rt[kept], self.exact.weight[kept], self._cell[kept])]
-        for order in np.unique(orders[shortened]):
-            rt, weight, cell = self._rule(int(order))
-            chosen = orders[cell] == order
-            parts.append((rt[chosen], weight[chosen], cell[chosen]))
-        rt, weight, cell = map(np.concatenate, zip(*parts, strict=True))
-        condition, case = np.divmod(self._keys[cell], self._key_base)
-        return replace(self.exact, condition=condition, case=case, rt=rt, weight=weight)
+        parts = [_Points(self.exact.rt, self.exact.weight, self._cell).within(~shortened)]
+        parts += [self._rule(int(m)).within(orders == m) for m in np.unique(orders[shortened])]
+        return self._likelihood_of(_Points(*map(np.concatenate, zip(*parts, strict=True))))
 
     def choose(self, values: Floats, tolerance: float) -> Indices:
-        """Few points, for a total error whose SD over these draws of the values is about `tolerance`."""
-        exact = self._cell_sums(self.exact, values)
-        orders, suspect = self.uniform(EXACT), np.ones(len(self.sizes), dtype=bool)
-        allowed = tolerance / np.sqrt(max(np.sum(self.sizes > ORDERS[0]), 1))
+        """The fewest points that keep the total error's SD, over these values, near `tolerance`."""
+        exact, orders = self._cell_sums(self.exact, values), self.uniform(EXACT)
+        allowed = tolerance / np.sqrt(1 + np.count_nonzero(self.sizes > ORDERS[0]))
         for order in ORDERS:
-            open_cells = (orders == EXACT) & (self.sizes > order)
-            if not open_cells.any():
+            unsettled = (orders == EXACT) & (self.sizes > order)
+            if not unsettled.any():
                 break
-            # Settled cells are left out of the evaluation.
-            rt, weight, cell = (
-                array[open_cells[self._rule(order)[2]]] for array in self._rule(order)
-            )
-            condition, case = np.divmod(self._keys[cell], self._key_base)
-            trial = replace(self.exact, condition=condition, case=case, rt=rt, weight=weight)
+            candidate = self._likelihood_of(self._rule(order).within(unsettled))
             with np.errstate(invalid="ignore"):
-                error = (self._cell_sums(trial, values) - exact).std(axis=0)
-            orders[open_cells & (error <= allowed)] = order
+                error = (self._cell_sums(candidate, values) - exact).std(axis=0)
+            orders[unsettled & (error <= allowed)] = order
         return orders
 
     def errors(self, approximate: Likelihood, values: Floats) -> Floats:
         """The error in the total log-likelihood at each draw of the values."""
-        with np.errstate(invalid="ignore"):
-            return np.array([approximate.total(row) for row in values]) - [
-                self.exact.total(row) for row in values
-            ]
+        return np.array([approximate.total(row) - self.exact.total(row) for row in values])
 
     def _key(self, likelihood: Likelihood) -> Indices:
         return likelihood.condition * self._key_base + likelihood.case
+
+    def _likelihood_of(self, points: _Points) -> Likelihood:
+        condition, case = np.divmod(self._keys[points.cell], self._key_base)
+        return replace(
+            self.exact, condition=condition, case=case, rt=points.rt, weight=points.weight
+        )
 
     def _cell_sums(self, likelihood: Likelihood, values: Floats) -> Floats:
         cell = np.searchsorted(self._keys, self._key(likelihood))
@@ -84,19 +86,20 @@ class Compressor:
 
     @cached_property
     def _bands(self) -> Floats:
-        points = 1 / (self.exact.rt[np.argsort(self._cell, kind="stable")] + _SHIFT)
+        rates = 1 / self.exact.rt[np.argsort(self._cell, kind="stable")]
         large = self.sizes > ORDERS[0]
-        return recurrences(points[np.repeat(large, self.sizes)], self.sizes[large], ORDERS[-1])
+        return recurrences(rates[np.repeat(large, self.sizes)], self.sizes[large], ORDERS[-1])
 
-    def _rule(self, order: int) -> tuple[Floats, Floats, Indices]:
-        """The RT, weight and cell of the nodes, for all cells with more trials than that."""
+    def _rule(self, order: int) -> _Points:
+        """The nodes of every cell that has more trials than this."""
         if order not in self._rules:
             cells = np.flatnonzero(self.sizes > order)
-            nodes, weights = gauss_rules(
-                self._bands[self.sizes[self.sizes > ORDERS[0]] > order], order
-            )
+            bands = self._bands[self.sizes[self.sizes > ORDERS[0]] > order]
+            rates, weights = gauss_rules(bands, order)
             row, column = np.nonzero(weights > 1e-18)
             with np.errstate(divide="ignore"):
-                rt = 1 / np.maximum(nodes[row, column], 0) - _SHIFT
-            self._rules[order] = rt, weights[row, column] * self.sizes[cells[row]], cells[row]
+                rt = 1 / np.abs(rates[row, column])
+            self._rules[order] = _Points(
+                rt, weights[row, column] * self.sizes[cells[row]], cells[row]
+            )
         return self._rules[order]

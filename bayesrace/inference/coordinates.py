@@ -109,12 +109,12 @@ class Coordinates:
     def _group_bends(self) -> tuple[Floats, ...]:
         """The log values, their weights and the directions of the group's bends, as matrices."""
         bends = self.target.bends.for_group(self.target.group_map)
-        count = len(bends.values) * self.target.pooled
+        count = len(bends.values)
         weights = self.approximation.bend_weights.mean(axis=0)[:count]
         return (
-            bends.values[:count].reshape(count * N_TERMS, bends.values.shape[2]),
+            bends.values.reshape(count * N_TERMS, bends.values.shape[2]),
             (np.eye(count)[:, :, None] * weights).reshape(count, count * N_TERMS),
-            bends.directions[:count].T,
+            bends.directions.T,
         )
 
     def _bend_fit(self) -> Floats:

@@ -104,30 +104,32 @@ class Diagnostics:
         table, problems = self.table, []
         if self.stuck_chains:
             problems.append(
-                f"Chain {listing(self.stuck_chains)} never moved. Try another seed, and check the fixed values and priors."
+                f"Chain {listing(self.stuck_chains)} never moved. Try another seed, and check the "
+                "fixed values and priors."
             )
         disagreeing = table[~(table["r_hat"] <= MOST_R_HAT)].sort_values("r_hat", ascending=False)
         if len(disagreeing):
             problems.append(
-                f"The chains disagree (R-hat above {MOST_R_HAT}) on {_names(disagreeing)}. Ask for more "
-                "draws. If that does not help, the data allow two explanations: simplify those "
-                "parameters' formulas, or narrow their priors."
+                f"The chains disagree (R-hat above {MOST_R_HAT}) on {_names(disagreeing)}. "
+                "Ask for more draws. If that does not help, the data may allow two explanations: "
+                "simplify those parameters' formulas, or narrow their priors."
             )
         ess = np.minimum(table["ess_bulk"], table["ess_tail"])
         scarce = table.assign(ess=ess)[~(ess >= LEAST_ESS)].sort_values("ess")
         if len(scarce):
             problems.append(
-                f"There are fewer than {LEAST_ESS} effective draws of {_names(scarce)}. Ask for more draws."
+                f"There are fewer than {LEAST_ESS} effective draws of {_names(scarce)}. "
+                "Ask for more draws."
             )
         if self.too_divergent:
             problems.append(
-                f"More than {MOST_DIVERGENT:.1%} of draws diverged, so part of the posterior may have "
-                "been missed. Raise target_accept, keep the lapse on, or narrow the priors."
+                f"More than {MOST_DIVERGENT:.1%} of draws diverged, so part of the posterior may "
+                "have been missed. Raise target_accept, keep the lapse on, or narrow the priors."
             )
         if not self.likelihood_error <= MOST_LIKELIHOOD_ERROR:
             problems.append(
-                f"The sampler's summary of the trials was inexact (by {self.likelihood_error:.2g} in "
-                "log-likelihood). Fit again with compress=False."
+                f"The sampler's summary of the trials was off (by {self.likelihood_error:.2g} "
+                "in log-likelihood). Fit again with compress=False."
             )
         return problems
 

@@ -56,7 +56,7 @@ def compile_sampling_model(accumulator: str, array_types: tuple[Any, ...]) -> An
     model = sampling_model(accumulator, size, arrays)
     names = "group_mean", "group_sd", "correlation", "coefficients"
     density, (position,) = model.logp(), model.value_vars
-    outputs = [
+    outputs: list[Any] = [
         density,
         pt.grad(density, position),
         *model.replace_rvs_by_values([model[n] for n in names]),

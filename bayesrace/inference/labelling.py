@@ -1,5 +1,7 @@
 """Draws of coefficients as a labelled posterior on the natural scale."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -14,7 +16,7 @@ _SAMPLE = ("chain", "draw")
 
 
 def group_cells(parameter: ParameterDesign, pooling: str) -> pd.DataFrame:
-    """The cells of the posterior's `<name>_group`: each group crossed with a participant's cells."""
+    """The cells of `<name>_group`: each group, crossed with a participant's cells."""
     if pooling == "none" or not parameter.between_columns:
         return parameter.cells
     return parameter.groups.merge(parameter.cells, how="cross")
@@ -37,7 +39,7 @@ def label_posterior(hierarchy: Hierarchy, draws: Parameters) -> xr.Dataset:
         "draw": range(n_draws),
         "participant": list(design.trials.participants),
     }
-    variables = {}
+    variables: dict[str, Any] = {}
     for name, parameter in design.free.items():
         own = coefficients[..., design.spans[name]] @ parameter.cell_basis.T
         if hierarchy.pooling == "none":

@@ -13,23 +13,23 @@ from bayesrace.inference.chains import Chains
 from bayesrace.inference.compression import EXACT, Compressor
 from bayesrace.inference.coordinates import Coordinates, Parameters
 from bayesrace.inference.diagnostics import (
-    LEAST_ESS,
     MOST_DIVERGENT,
     MOST_LIKELIHOOD_ERROR,
-    MOST_R_HAT,
     Diagnostics,
 )
 from bayesrace.inference.labelling import label_posterior
+from bayesrace.inference.policy import (
+    FIRST_DRAWS,
+    MOST_RUNS,
+    Remedy,
+    choose_remedy,
+    draws_wanted,
+    most_draws,
+)
 from bayesrace.inference.settings import Progress, Settings
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import Hierarchy
 
-# The budget: this many runs, each of at most this many draws per chain and this many numbers.
-MOST_RUNS = 4
-MOST_DRAWS = 10_000
-MOST_NUMBERS = 30_000_000
-
-_FIRST_DRAWS = 1000
 _EARLY_DRAWS = 300
 _TUNE = 150
 _TARGET_ACCEPT = 0.92
@@ -63,12 +63,16 @@ class _Sampler:
         self.suspects = np.zeros((0, *exact.shape))
 
     def sample(self) -> Sample:
-        draws = self._pilot()
-        for run in range(1, MOST_RUNS + 1):
-            draws, sample = self._run(self._coordinates(draws), run)
+        draws, run = self._pilot(), 1
+        while True:
+            remedy, draws, sample = self._run(self._coordinates(draws), run)
             if sample is not None:
                 return sample
-        raise AssertionError("The last run always gives its sample.")
+            if remedy is Remedy.MORE_NODES:
+                self.tolerance = self.tolerance / 10 if self.tolerance == _TOLERANCE else 0.0
+            elif remedy is Remedy.SHORTER_STEPS:
+                self.target_accept = 1 - (1 - self.target_accept) / 3
+            run += 1
 
     def _pilot(self) -> Parameters:
         target = self._target(self.compressor.uniform(_PILOT_ORDER if self.tolerance else EXACT))
@@ -95,54 +99,28 @@ class _Sampler:
             target, Approximation.from_draws(target, kept.coefficients, group_sd, correlation)
         )
 
-    def _run(self, coordinates: Coordinates, run: int) -> tuple[Parameters, Sample | None]:
-        """A run's draws, and its sample unless another run should be tried."""
-        settings, is_last = self.settings, run == MOST_RUNS
-        room = MOST_NUMBERS // (settings.chains * coordinates.size)
-        most = settings.draws or max(min(MOST_DRAWS, room), _FIRST_DRAWS)
-        may_restart = not is_last and settings.draws is None
+    def _run(self, coordinates: Coordinates, run: int) -> tuple[Remedy, Parameters, Sample | None]:
+        """How a run ended, its draws, and its sample unless another run is needed."""
+        settings, count = self.settings, self.settings.draws or FIRST_DRAWS
+        most = None if settings.draws else most_draws(settings.chains, coordinates.size)
         report = self.progress.stage("Sampling" if run == 1 else f"Sampling again ({run})")
-        options = {"target_accept": self.target_accept}
-        with Chains(
-            coordinates, self.rng, settings.chains, settings.cores, _TUNE, most, **options
-        ) as chains:
-            count = settings.draws or _FIRST_DRAWS
-            if may_restart:
+        sizes = settings.chains, settings.cores, _TUNE, most or count
+        with Chains(coordinates, self.rng, *sizes, target_accept=self.target_accept) as chains:
+            if most and run < MOST_RUNS:
                 chains.extend_to(_EARLY_DRAWS, report, planned=count)
-                # These divergences would be too many even if no more came.
-                if (
-                    chains.statistics()["diverging"].sum()
-                    > MOST_DIVERGENT * count * settings.chains
-                ):
-                    self._shorten_steps()
-                    return chains.parameters(), None
+                allowed = MOST_DIVERGENT * count * settings.chains
+                if chains.statistics()["diverging"].sum() > allowed:
+                    return Remedy.SHORTER_STEPS, chains.parameters(), None
             while True:
                 chains.extend_to(count, report)
-                draws = chains.parameters()
-                sample = self._check(coordinates.target, draws, chains.statistics(), run)
-                found, wanted = sample.diagnostics, _draws_wanted(sample.diagnostics, count)
-                if not is_last and not found.likelihood_error <= MOST_LIKELIHOOD_ERROR:
-                    self.tolerance = self.tolerance / 10 if run == 1 else 0.0
-                    return draws, None
-                if (
-                    may_restart
-                    and found.too_divergent
-                    and (
-                        wanted == count or found.divergences > 1.5 * MOST_DIVERGENT * found.n_draws
-                    )
-                ):
-                    self._shorten_steps()
-                    return draws, None
-                if found.converged or settings.draws:
-                    return draws, sample
-                if may_restart and wanted > (most if run == 1 or count == most else np.inf):
-                    return draws, None
-                if count in (most, wanted):
-                    return draws, sample
-                count = min(wanted, 3 * count, most)
-
-    def _shorten_steps(self) -> None:
-        self.target_accept = 1 - (1 - self.target_accept) / 3
+                sample = self._check(
+                    coordinates.target, chains.parameters(), chains.statistics(), run
+                )
+                remedy = choose_remedy(sample.diagnostics, count, most, run)
+                if remedy is not Remedy.MORE_DRAWS:
+                    return remedy, chains.parameters(), sample if remedy is Remedy.NONE else None
+                count = min(draws_wanted(sample.diagnostics, count), 3 * count, most or count)
+                del sample
 
     def _check(
         self, target: Target, draws: Parameters, statistics: dict[str, Any], run: int
@@ -173,18 +151,3 @@ class _Sampler:
             return np.inf
         self.suspects = probes[np.argsort(-np.abs(errors - np.median(errors)))[:8]]
         return float(errors.std())
-
-
-def _draws_wanted(found: Diagnostics, count: int) -> int:
-    """How many draws per chain should bring R-hat and ESS within their limits."""
-    # R-hat's excess over 1, like 1/ESS, falls in proportion to the draws.
-    shortfall = np.max(
-        [
-            LEAST_ESS / found.min_ess_bulk,
-            LEAST_ESS / found.min_ess_tail,
-            (found.max_r_hat - 1) / (MOST_R_HAT - 1),
-        ]
-    )
-    if shortfall <= 1:
-        return count
-    return int(np.ceil(count * np.nan_to_num(min(shortfall, 1000), nan=1000) * 1.15 / 100)) * 100

@@ -50,7 +50,8 @@ class Progress:
         self._bar.close()
 
     def stage(self, name: str) -> Callable[[int, int], None]:
-        self._bar.set_description(name, refresh=False)
+        self._bar.set_description_str(name, refresh=False)
+        self._bar.total = None
         self._bar.reset()
 
         def report(done: int, total: int) -> None:

@@ -59,11 +59,9 @@ def _has_effects(model: Specification, name: str) -> bool:
 
 
 def _prior_lines(parameter: Parameter, prior: Prior, pooling: str, has_effects: bool) -> list[str]:
-    centre = (
-        f"{prior.centre:g}"
-        if parameter.link == "identity"
-        else f"{parameter.link} {prior.centre:g}"
-    )
+    centre = f"({prior.centre:g} x median RT)" if prior.relative else f"{prior.centre:g}"
+    if parameter.link != "identity":
+        centre = f"{parameter.link} {centre}"
     parts = [("average", centre, prior.sd, prior.between_sd)]
     parts += [("effects", "0", prior.effect_sd, prior.between_effect_sd)] * has_effects
     templates = {

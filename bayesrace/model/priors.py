@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from bayesrace.design.design import Design
+from bayesrace.design.formulas import Term
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.links import LINKS
 from bayesrace.numerics.packing import Floats
-from bayesrace.numerics.parameters import Parameter
+from bayesrace.numerics.parameters import DefaultPrior, Parameter
 
 # Group SDs have gamma priors of this shape: unlike a half-normal, it does not pile up at 0, which
 # with few participants would pool them too hard (Chung et al., 2013).
 SD_SHAPE = 3.0
 LKJ_SHAPE = 2.0
+# Stands in for the median RT of a design that has no RTs yet.
+TYPICAL_RT = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,13 @@ class Prior:
     sd
         The SD of the normal prior on that value.
     effect_sd
-        The SD of the zero-mean normal prior on each effect. For a factor with two levels, the
-        effect is half the difference between them.
+        The SD of the zero-mean normal prior on each term's effect: the root mean square by which it
+        moves the cells. For a factor with two levels, that is half the difference between them.
     between_sd, between_effect_sd
         The prior means of the SD between participants, in the average and in each effect.
+    relative
+        Whether `centre` is a multiple of the trials' median RT. The default centres of `B`, `A` and
+        `t0` are, so that they suit tasks of any speed. One that you give is not, unless you say so.
     """
 
     centre: float | None = None
@@ -45,6 +51,7 @@ class Prior:
     effect_sd: float | None = None
     between_sd: float | None = None
     between_effect_sd: float | None = None
+    relative: bool | None = None
 
 
 def complete_prior(parameter: Parameter, given: Prior | Mapping[str, float]) -> Prior:
@@ -54,12 +61,17 @@ def complete_prior(parameter: Parameter, given: Prior | Mapping[str, float]) -> 
     if not isinstance(stated, Mapping) or any(name not in names for name in stated):
         raise InputError(
             f"The prior for {parameter.name} takes {listing(names)}, as in "
-            f"br.Prior(centre={parameter.prior.centre}, sd=0.5), but got {given!r}. "
+            f"br.Prior(centre=0.3, sd=0.5), but got {given!r}. "
             "To hold a parameter at a value, use fixed=."
         )
     limits = {"identity": (-math.inf, math.inf), "log": (0, math.inf), "logit": (0, 1)}
-    complete = {}
-    for name in names:
+    relative = stated.get("relative")
+    if relative is None:
+        relative = parameter.scales_with_time and stated.get("centre") is None
+    if relative not in (False, parameter.scales_with_time):
+        raise InputError(f"The prior for {parameter.name} cannot have relative={relative!r}.")
+    complete: dict[str, Any] = {"relative": bool(relative)}
+    for name in DefaultPrior._fields:
         value = getattr(parameter.prior, name) if stated.get(name) is None else stated[name]
         low, high = limits[parameter.link if name == "centre" else "log"]
         if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
@@ -83,6 +95,7 @@ class Hierarchy:
     design: Design
     pooling: str
     correlated: bool
+    priors: Mapping[str, Prior]
     mean: Floats
     sd: Floats
     between_sd: Floats
@@ -94,21 +107,30 @@ class Hierarchy:
     ) -> "Hierarchy":
         if len(design.trials.participants) == 1 and pooling == "partial":
             pooling = "none"
+        median = float(np.nan_to_num(design.trials.frame["rt"].median(), nan=TYPICAL_RT))
+        priors = {name: _for_median_rt(prior, median) for name, prior in priors.items()}
         group, own = [], []
         for name, parameter in design.free.items():
-            prior = priors[name]
-            average = (
-                LINKS[parameter.parameter.link].forward(prior.centre),
-                prior.sd,
-                prior.between_sd,
-            )
-            effect = 0.0, prior.effect_sd, prior.between_effect_sd
-            group += [effect if term else average for term in parameter.group.terms]
-            own += [effect if term else average for term in parameter.within.terms]
+            group += _by_coefficient(priors[name], parameter.parameter, parameter.group.terms)
+            own += _by_coefficient(priors[name], parameter.parameter, parameter.within.terms)
         mean, sd, _ = np.array(group).T.copy()
         own_mean, own_sd, between = np.array(own).T.copy()
         between_sd = between[np.unique(design.term_of_coefficient, return_index=True)[1]]
         correlated = pooling == "partial" and covariance == "full" and design.size > 1
-        return cls(
-            design, pooling, correlated, mean, sd, between_sd, (own_mean, np.hypot(own_sd, between))
-        )
+        unpooled = own_mean, np.hypot(own_sd, between)
+        return cls(design, pooling, correlated, priors, mean, sd, between_sd, unpooled)
+
+
+def _for_median_rt(prior: Prior, median: float) -> Prior:
+    if prior.relative and prior.centre:
+        return replace(prior, centre=prior.centre * median, relative=False)
+    return prior
+
+
+def _by_coefficient(prior: Any, parameter: Parameter, terms: list[Term]) -> list[tuple[float, ...]]:
+    """Each one's prior mean and SD, and its mean SD between participants."""
+    average = LINKS[parameter.link].forward(prior.centre), prior.sd, prior.between_sd
+    # A term's coefficients share its variance, so more levels do not spread the cells further.
+    shares = (terms.count(term) ** -0.5 for term in terms)
+    effects = ((0.0, share * prior.effect_sd, share * prior.between_effect_sd) for share in shares)
+    return [effect if term else average for term, effect in zip(terms, effects, strict=True)]

@@ -6,6 +6,7 @@ An architecture combines each racer's f, F and S, and knows no accumulator's for
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -94,19 +95,23 @@ class Wiring:
 
     @cached_property
     def racers(self) -> NDArray[np.int64]:
-        """Each racer's units, as (first, count, stride). Pooled racers come last."""
+        """Each racer's units, as (first, count, stride). Pooled racers come first."""
         single = [(unit, 1, 1) for unit in range(self.n_units)]
         if self.architecture != "coactive":
             return np.array(single)
         pooled = [(first, self.n_channels, self.n_responses) for first in range(self.n_responses)]
-        return np.array(single * self.rule_breaking + pooled)
+        return np.array(pooled + single * self.rule_breaking)
 
     @cached_property
     def settings(self) -> NDArray[np.int64]:
-        return np.array([self.truncated, self.n_units, len(self.trial_parameters)], dtype=np.int64)
+        sizes = self.n_units, len(self.trial_parameters), self.n_responses
+        return np.array([self.truncated, *sizes], dtype=np.int64)
 
     def case(self, rule: NDArray[np.int64], response: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Which circuit serves each trial, from its indices into `RULES` and the responses."""
+        """Which pair of circuits serves a trial, from its indices into `RULES` and the responses.
+
+        The second of a pair is for trials whose channels are all alike, and evaluates only one.
+        """
         return rule * (self.architecture == "logical") * (self.n_responses + 1) + response + 1
 
     @cached_property
@@ -116,14 +121,19 @@ class Wiring:
         racers = [
             Finish(Term(i), Term(i + 1), Term(i + 2)) for i in range(first_racer, n_inputs, 3)
         ]
-        rules = RULES if self.architecture == "logical" else RULES[:1]
-        responses = range(NO_RESPONSE, self.n_responses)
-        return record([self._likelihood(racers, r, i) for r in rules for i in responses], n_inputs)
-
-    def _likelihood(self, racers: list[Finish], rule: str, response: int) -> Term:
         size = self.n_responses
-        channels = [racers[first : first + size] for first in range(0, len(racers), size)]
-        deciders = _by_rule(channels, rule) if self.architecture == "logical" else channels[-1]
+        groups = [racers[first : first + size] for first in range(0, len(racers), size)]
+        rules = RULES if self.architecture == "logical" else RULES[:1]
+        cases = product(rules, range(NO_RESPONSE, size), (False, True))
+        return record([self._likelihood(groups, *case) for case in cases], n_inputs)
+
+    def _likelihood(
+        self, groups: list[list[Finish]], rule: str, response: int, alike: bool
+    ) -> Term:
+        channels = groups[1:] if self.architecture == "coactive" else groups
+        if alike:
+            channels = channels[:1] * len(channels)
+        deciders = _by_rule(channels, rule) if self.architecture == "logical" else groups[0]
         likelihood = _race(deciders, response)
         if self.rule_breaking:
             alone = self._mix("q", _race(channels[0], response), _race(channels[1], response))

@@ -22,7 +22,8 @@ N_TERMS = 3
 # `shape[bend]` has the rows of a, and then u. `fit[bend]` has these rows, then u'Hu by bend, then
 # H u, and then for each y its slopes on the group's mean.
 _OMEGA, _WEIGHTS, _PREDICTED, _LEVEL, _U_SLOPE, _U_CURVATURE = 0, 3, 6, 9, 10, 11
-# What is kept of each bend between the passes; γ and t follow.
+# What is kept of each bend between the passes; then come gamma (its slope at the tangent point)
+# and t (H u, in the tangent's coordinates).
 _TANGENT_Y, _TANGENT_WEIGHTS, _INTERCEPT, _ALONG, _Y, _BY_REST, _GAMMA = 0, 3, 6, 7, 8, 11, 12
 
 

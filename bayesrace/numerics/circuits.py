@@ -3,6 +3,7 @@
 Nothing is ever subtracted, so the same steps are accurate on plain numbers and on logarithms.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,27 +31,51 @@ class Term:
         return Term((self, Term(ONE), other))
 
 
+# The columns of a circuit's first row. Its further rows are steps (a, b, c) and, in the last
+# column, the register in which each input's derivative ends up.
+N_FORWARD, N_STEPS, N_INPUTS, LAST_READ = range(4)
+DERIVATIVE = 3
+
+
 def record(results: Sequence[Term], n_inputs: int) -> NDArray[np.int64]:
-    """Lay out each result as a row with its number of steps, and then the steps' (a, b, c)."""
-    programs = [_steps(result, n_inputs) for result in results]
-    table = np.zeros((len(programs), 1 + max(map(len, programs)), 3), dtype=np.int64)
-    for rows, steps in zip(table, programs, strict=True):
-        rows[0, 0] = len(steps)
-        rows[1 : 1 + len(steps)] = steps
+    """A circuit for each result: steps that compute it, and then steps for its derivatives."""
+    tapes = [_Tape(result, n_inputs) for result in results]
+    length = max(n_inputs, *(len(tape.steps) for tape in tapes))
+    table = np.zeros((len(tapes), 1 + length, 4), dtype=np.int64)
+    for rows, tape in zip(table, tapes, strict=True):
+        last_read = max(i for step in tape.steps for i in step if i < n_inputs)
+        rows[0] = tape.n_forward, len(tape.steps), n_inputs, last_read
+        rows[1 : 1 + len(tape.steps), :DERIVATIVE] = list(tape.steps)
+        rows[1 : 1 + n_inputs, DERIVATIVE] = [tape.derivatives[i] for i in range(n_inputs)]
     return table
 
 
-def _steps(result: Term, n_inputs: int) -> list[tuple[int, ...]]:
-    registers: dict[tuple[int, ...], int] = {}
-    visited: dict[int, int] = {}
+class _Tape:
+    def __init__(self, result: Term, n_inputs: int) -> None:
+        self._n_inputs = n_inputs
+        self._visited: dict[int, int] = {}
+        self.steps: dict[tuple[int, ...], int] = {}
+        last = self._visit(result * Term(ONE) if isinstance(result.source, int) else result)
+        self.n_forward = len(self.steps)
+        self.derivatives = defaultdict(lambda: ZERO, {last: ONE})
+        for (a, b, c), register in reversed(list(self.steps.items())):
+            for operand, factor in ((a, b), (b, a), (c, ONE)):
+                if operand >= FIRST_PROBABILITY:
+                    self._add_derivative(operand, self.derivatives[register], factor)
 
-    def register(term: Term) -> int:
+    def _step(self, *operands: int) -> int:
+        return self.steps.setdefault(operands, self._n_inputs + len(self.steps))
+
+    def _visit(self, term: Term) -> int:
         if isinstance(term.source, int):
             return term.source
-        if id(term) not in visited:
-            step = tuple(register(operand) for operand in term.source)
-            visited[id(term)] = registers.setdefault(step, n_inputs + len(registers))
-        return visited[id(term)]
+        if id(term) not in self._visited:
+            self._visited[id(term)] = self._step(*map(self._visit, term.source))
+        return self._visited[id(term)]
 
-    register(result * Term(ONE) if isinstance(result.source, int) else result)
-    return list(registers)
+    def _add_derivative(self, register: int, a: int, b: int) -> None:
+        so_far = self.derivatives[register]
+        if so_far == ZERO and ONE in (a, b):
+            self.derivatives[register] = a if b == ONE else b
+        else:
+            self.derivatives[register] = self._step(a, b, so_far)

@@ -3,7 +3,7 @@
 import hashlib
 import types
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +12,15 @@ import numba
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-_INTERNAL: dict[str, Any] = {
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
+_njit: Any = partial(
+    numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 
 # Inner loops allocate nothing, and reference counting would cost more than a small cell does.
 # Without it a function must not return arrays: its caller would free them.
-inline: Any = numba.njit(**_INTERNAL | {"_nrt": False, "forceinline": True})
-routine: Any = numba.njit(**_INTERNAL | {"_nrt": False})
-allocating: Any = numba.njit(**_INTERNAL)
+inline = _njit(_nrt=False, forceinline=True)
+routine = _njit(_nrt=False, forceinline=False)
+allocating = _njit()
 
 VECTOR, MATRIX, CUBE = (numba.types.Array(numba.float64, n, "C", readonly=True) for n in (1, 2, 3))
 INDEX_VECTOR, INDEX_MATRIX, INDEX_CUBE = (
@@ -49,6 +47,11 @@ def renamed(function: Any, name: str, **new_globals: Any) -> Any:
     copy = types.FunctionType(function.__code__, scope, name, closure=function.__closure__)
     copy.__qualname__ = name
     return copy
+
+
+def variant(compiler: Any, label: str) -> Callable[[Any], Any]:
+    """Compile a closure under a name of its own, so that its symbols clash with no sibling's."""
+    return lambda function: compiler(renamed(function, f"{function.__name__}_{label}"))
 
 
 def _body(*args: Any) -> Any:

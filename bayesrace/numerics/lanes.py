@@ -183,6 +183,21 @@ def exponent_field(typing_context: Any, x: Any) -> Any:
     return _LANES(x), _lowering(emit)
 
 
+@_intrinsic
+def align_stack(typing_context: Any) -> Any:
+    """Make the calling function spill lanes to whole cache lines, as LLVM otherwise does not."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        with builder.goto_entry_block():
+            anchor = builder.alloca(ir.IntType(8))
+        anchor.align = 64
+        # An empty instruction that uses the anchor keeps it from being optimised away.
+        builder.asm(ir.FunctionType(ir.VoidType(), [anchor.type]), "", "r", [anchor], True)
+        return context.get_dummy_value()
+
+    return types.void(), generate
+
+
 def _row_pointer(context: Any, builder: Any, signature: Any, values: Any, offset: int = 0) -> Any:
     array = context.make_array(signature.args[0])(context, builder, values[0])
     row = context.cast(builder, values[1], signature.args[1], types.intp)

@@ -25,7 +25,7 @@ class Likelihood:
     @cached_property
     def _packed(self) -> tuple[Any, ...]:
         arrays = self.rt, self.weight, self.case, self.condition, self.slots
-        return packer()(*map(np.ascontiguousarray, arrays), self.wiring.n_responses)
+        return packer()(*map(np.ascontiguousarray, arrays), self.wiring.settings)
 
     @cached_property
     def problem(self) -> tuple[Any, ...]:

@@ -36,7 +36,7 @@ _DEEPEST = 256
 
 class Layout(NamedTuple):
     points: Floats  # row, field, lane
-    blocks: Indices  # block, (case, first row, depth)
+    blocks: Indices  # block, (circuit, first row, depth)
     slots: Indices  # block, slot, lane: an index into the parameter values
 
 
@@ -107,11 +107,25 @@ def _assign_lanes(sizes: Indices) -> tuple[Indices, ...]:
 
 
 @allocating
+def _channels_alike(cell_slots: Indices, settings: Indices) -> Indices:
+    """1 for each cell in which every channel reads the same values as the first."""
+    n_units, n_probabilities, n_responses = settings[1], settings[2], settings[3]
+    alike = np.ones(len(cell_slots), np.int64)
+    for slot in range(cell_slots.shape[1] - n_probabilities):
+        if slot % n_units >= n_responses:
+            for cell in range(len(cell_slots)):
+                alike[cell] &= cell_slots[cell, slot] == cell_slots[cell, slot - n_responses]
+    return alike
+
+
+@allocating
 def _pack(
-    rt: Floats, weight: Floats, case: Indices, cell: Indices, cell_slots: Indices, n_responses: int
+    rt: Floats, weight: Floats, case: Indices, cell: Indices, cell_slots: Indices, settings: Indices
 ) -> tuple[Floats, Indices, Indices, Indices]:
-    n_cases = 0
+    n_responses, n_cases = settings[3], 0
+    alike, case = _channels_alike(cell_slots, settings), case.copy()
     for i in range(len(rt)):
+        case[i] = 2 * case[i] + alike[cell[i]]
         n_cases = max(n_cases, case[i] + 1)
     sizes = np.zeros((n_cases, len(cell_slots)), np.int64)
     for i in range(len(rt)):
@@ -147,10 +161,10 @@ def _pack(
 
 @cache
 def packer() -> Kernel:
-    """`(rt, weight, case, cell, cell_slots, n_responses) -> (*Layout, positions)`.
+    """`(rt, weight, case, cell, cell_slots, wiring's settings) -> (*Layout, positions)`.
 
     `rt` is infinite for no response. `positions` finds each trial in the kernel's flat output.
     Spare lanes have weight 0 and borrow their block's first parameters.
     """
-    types = (VECTOR, VECTOR, INDEX_VECTOR, INDEX_VECTOR, INDEX_MATRIX, INDEX_VECTOR.dtype)
+    types = (VECTOR, VECTOR, INDEX_VECTOR, INDEX_VECTOR, INDEX_MATRIX, INDEX_VECTOR)
     return Kernel("pack", lambda: _pack, types)

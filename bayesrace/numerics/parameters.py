@@ -29,8 +29,13 @@ class Parameter:
     in_evidence_units: bool = False
     # Coactivation combines the channels' values as (Σ x^pooling)^(1/pooling); at 0 they share one.
     pooling: Literal[0, 1, 2] = 0
-    # For parameters that multiply RT when they are all multiplied: a first guess, per second of RT.
-    per_second: float = 0.0
+    # Multiplying all such parameters multiplies RT. Their default centres are per second of RT.
+    scales_with_time: bool = False
+
+    @property
+    def per_second(self) -> float:
+        """A typical value per second of median RT, or 0 if the parameter has no unit of time."""
+        return self.prior.centre * self.scales_with_time
 
 
 NON_DECISION_TIME = Parameter(
@@ -38,8 +43,8 @@ NON_DECISION_TIME = Parameter(
     "non-decision time (s)",
     "log",
     "1",
-    DefaultPrior(0.2, 0.75, 0.2, 0.3, 0.1),
-    per_second=0.3,
+    DefaultPrior(0.4, 0.5, 0.2, 0.3, 0.1),
+    scales_with_time=True,
 )
 RULE_FOLLOWING = Parameter(
     "p",

@@ -5,6 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from bayesrace.numerics.bending import (
+    N_TERMS,
+    bend,
+    kept_rows,
+    linearise,
+    pull_back_bend,
+    pull_back_tangent,
+)
 from bayesrace.numerics.compilation import (
     CUBE,
     INDEX_VECTOR,
@@ -27,14 +35,6 @@ from bayesrace.numerics.whitening import (
     place,
     pull_back_place,
     triangle,
-)
-from bayesrace.numerics.bending import (
-    N_TERMS,
-    bend,
-    kept_rows,
-    linearise,
-    pull_back_bend,
-    pull_back_tangent,
 )
 
 # A value map's arrays, and then a likelihood's problem.

@@ -1,6 +1,7 @@
 """Elementary and normal-tail functions on lanes, with relative errors of at most 1e-14."""
 
 import math
+from collections.abc import Callable
 from decimal import Decimal, localcontext
 
 import numpy as np
@@ -25,7 +26,6 @@ _EXPONENT_BIAS = 1023
 _ROUNDER = 1.5 * 2**52 + _EXPONENT_BIAS
 _LOG2_HIGH = float(np.float32(math.log(2)))
 _LOG2_LOW = float(Decimal(2).ln() - Decimal(_LOG2_HIGH))
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13))
 _ATANH_SERIES = tuple(2 / (2 * n + 1) for n in range(11))
 _SMALLEST_NORMAL = float(np.finfo(float).tiny)
 _TAIL_PIVOT = 5.0
@@ -45,24 +45,32 @@ def _mills_ratio(z: Decimal) -> Decimal:
     return (pi / 2).sqrt() * (z * z / 2).exp() - series
 
 
-def _tail_coefficients(count: int) -> tuple[float, ...]:
-    """Interpolate T(y) in `Q/φ = w (1 + c w + w² T)`, with `w = 1/(z + c)` and `y = 1 - 2 c w`."""
+def _tail_remainder(y: Decimal) -> Decimal:
+    """U(y) in `Q/φ = w + c w² + (c² - 1 + c w U) w³`, with `w = 1/(z + c)` and `y = 1 - 2 c w`."""
+    c = Decimal(_TAIL_PIVOT)
+    w = (1 - y) / (2 * c)
+    return ((_mills_ratio(1 / w - c) - w - c * w**2) / w**3 - c**2 + 1) / (c * w)
+
+
+def _interpolate(
+    function: Callable[[Decimal], Decimal], reach: float, count: int
+) -> tuple[float, ...]:
+    """The polynomial through a function's values at Chebyshev nodes between ±reach."""
     with localcontext(prec=50):
-        c = Decimal(_TAIL_PIVOT)
-        nodes = [Decimal(math.cos(math.pi * (i + 0.5) / count)) for i in range(count)]
-        ws = [(1 - y) / (2 * c) for y in nodes]
-        terms = [((_mills_ratio(1 / w - c) / w - 1) / w - c) / w for w in ws]
+        nodes = [Decimal(reach * math.cos(math.pi * (i + 0.5) / count)) for i in range(count)]
+        terms = [function(node) for node in nodes]
         for order in range(1, count):
             for i in range(count - 1, order - 1, -1):
                 terms[i] = (terms[i] - terms[i - 1]) / (nodes[i] - nodes[i - order])
-        # Newton's form to powers of y.
+        # Newton's form to powers.
         for start in range(count - 2, -1, -1):
             for i in range(start, count - 1):
                 terms[i] -= nodes[start] * terms[i + 1]
     return tuple(map(float, terms))
 
 
-_TAIL_POLYNOMIAL = _tail_coefficients(23)
+_TAIL_POLYNOMIAL = _interpolate(_tail_remainder, 1.0, 22)
+_EXP_POLYNOMIAL = _interpolate(Decimal.exp, math.log(2) / 2, 12)
 
 
 @inline
@@ -84,7 +92,7 @@ def exp(x: Lanes) -> Lanes:
     power = rounded - _ROUNDER
     remainder = x - power * _LOG2_HIGH - power * _LOG2_LOW
     return where(
-        x < -708.0, 0.0, polynomial(remainder, _EXP_SERIES) * low_bits_as_exponent(rounded)
+        x < -708.0, 0.0, polynomial(remainder, _EXP_POLYNOMIAL) * low_bits_as_exponent(rounded)
     )
 
 
@@ -113,7 +121,8 @@ def tail_ratios(z: Lanes) -> tuple[Lanes, Lanes]:
     w = 1.0 / (z + _TAIL_PIVOT)
     cw = _TAIL_PIVOT * w
     remainder = polynomial(1.0 - 2.0 * cw, _TAIL_POLYNOMIAL)
-    return w * (1.0 + cw + w * w * remainder), w * w * (_TAIL_PIVOT**2 - remainder * (1.0 - cw))
+    cubic = _TAIL_PIVOT**2 - 1.0 + cw * remainder
+    return w * (1.0 + cw + w * w * cubic), w * w * (1.0 + cw * (cubic - remainder))
 
 
 @inline

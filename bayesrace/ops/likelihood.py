@@ -62,7 +62,7 @@ class Pack(WiredOp):
     def implementation(self, compiled: bool) -> Function:
         pack = packer().linked if compiled else packer()
         n_responses, truncated = self.wiring.n_responses, self.wiring.truncated
-        by_slot = slot_limits(self.wiring)
+        by_slot, settings = slot_limits(self.wiring), self.wiring.settings
         # The response code for "none", -1, reads the last column.
         codes = np.array([*range(n_responses), -1])
         cases = self.wiring.case(np.arange(len(RULES))[:, None], codes).ravel()
@@ -87,7 +87,7 @@ class Pack(WiredOp):
                 cases[rule[condition] * len(codes) + column],
                 np.ascontiguousarray(condition),
                 np.ascontiguousarray(slots),
-                n_responses,
+                settings,
             )
             return value_limits(slots, by_slot) + packed
 

@@ -106,7 +106,7 @@ class LoneAccumulator(Wiring):
 
     @cached_property
     def circuits(self):
-        terms = [Term(FIRST_PROBABILITY + i) for i in (2, 0, 1, 2)]
+        terms = [Term(FIRST_PROBABILITY + i) for i in (2, 0, 1, 2) for _ in ("unlike", "alike")]
         return record(terms, FIRST_PROBABILITY + 3)
 
 

@@ -87,16 +87,18 @@ def _evaluate(t: Lanes, constants: tuple[Lanes, ...], rescale: bool) -> tuple[An
     g2, tail2, integral2 = _at_rate(x2, reference, u, peak, side)
 
     # Means over the interval, of the tail, of g and of k = x g; then their slopes.
-    slope = side * per_width
-    tail = where(narrow, 0.5 * (tail1 + tail2), slope * (integral1 - integral2))
-    g = where(narrow, 0.5 * (g1 + g2), slope * (tail1 - tail2))
-    k1, k2 = x1 * g1, x2 * g2
-    k = where(narrow, 0.5 * (k1 + k2), slope * (x1 * tail1 - x2 * tail2) + side * tail)
-    dk1, dk2 = g1 - k1 * (x1 - u), g2 - k2 * (x2 - u)
-    near, far = 0.5 * _GAUSS_NODE, 0.5 - 0.5 * _GAUSS_NODE
-    F_width = where(narrow, -near * g1 - far * g2, slope * (tail2 - tail))
-    k_low = where(narrow, 0.5 * (dk1 + dk2), per_width * (k2 - k1))
-    k_width = where(narrow, near * dk1 + far * dk2, per_width * (k2 - k))
+    slope, k1, k2 = side * per_width, x1 * g1, x2 * g2
+    tail, g = slope * (integral1 - integral2), slope * (tail1 - tail2)
+    k = slope * (x1 * tail1 - x2 * tail2) + side * tail
+    F_width, k_low, k_width = slope * (tail2 - tail), per_width * (k2 - k1), per_width * (k2 - k)
+    if any_lane(narrow):
+        dk1, dk2 = g1 - k1 * (x1 - u), g2 - k2 * (x2 - u)
+        near, far = 0.5 * _GAUSS_NODE, 0.5 - 0.5 * _GAUSS_NODE
+        tail = where(narrow, 0.5 * (tail1 + tail2), tail)
+        g, k = where(narrow, 0.5 * (g1 + g2), g), where(narrow, 0.5 * (k1 + k2), k)
+        F_width = where(narrow, -near * g1 - far * g2, F_width)
+        k_low = where(narrow, 0.5 * (dk1 + dk2), k_low)
+        k_width = where(narrow, near * dk1 + far * dk2, k_width)
 
     tail = where(early, tail, tail - scaled_at_zero * mills)
     F_u = g + where(early, -tail * at_zero, tail * at_zero - scaled_at_zero)
@@ -165,19 +167,19 @@ LBA = Accumulator(
             "threshold above the start range",
             "log",
             "accumulator",
-            DefaultPrior(1, 1.25, 0.4, 0.4, 0.15),
+            DefaultPrior(1.6, 0.7, 0.4, 0.4, 0.15),
             may_be_zero=False,
             in_evidence_units=True,
-            per_second=1.5,
+            scales_with_time=True,
         ),
         Parameter(
             "A",
             "start range",
             "log",
             "1",
-            DefaultPrior(0.6, 1, 0.4, 0.4, 0.2),
+            DefaultPrior(1, 0.7, 0.4, 0.4, 0.2),
             in_evidence_units=True,
-            per_second=1.0,
+            scales_with_time=True,
         ),
     ),
     n_constants=9,
