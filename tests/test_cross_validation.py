@@ -27,8 +27,9 @@ def test_it_agrees_with_a_reliable_loo():
     trials = model.simulate(design, {"v": rates, "sv": 1, "B": 0.8, "A": 0.5, "t0": 0.2}, 1)
     fit, k = model.fit(trials, seed=1, progress=False), 4
     loo, result = fit.loo(), br.kfold(fit, k, progress=False)
-    # Smaller training sets cost p / (2 (k - 1)), and the split adds a variance of p / (k - 1).
-    cost, sd = loo.p / (2 * (k - 1)), np.sqrt(loo.p / (k - 1))
+    # Smaller training sets cost p / (2 (k - 1)), and p_kfold is a chi-square on p (k - 1) df.
+    cost = loo.p / (2 * (k - 1))
+    sd = (loo.p + cost) * np.sqrt(2 / (loo.p * (k - 1)))
     assert result.elpd == pytest.approx(loo.elpd - cost, abs=4 * sd)
     assert result.se == pytest.approx(loo.se, rel=0.1)
     assert np.corrcoef(result.elpd_i, loo.elpd_i)[0, 1] > 0.99
