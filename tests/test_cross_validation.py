@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from test_results_draws import known, make_known, study
+from test_results_draws import known, make_known, refit, study
 
 import bayesrace as br
 from bayesrace.results.folds import assign_folds
@@ -57,9 +57,9 @@ def test_held_out_trials_are_scored_by_a_fit_that_never_saw_them(refits):
     fit = fresh()
     result, held = br.kfold(fit, 3), assign_folds(study(), 3, 0) == 1
     assert set(refits[1].frame["rt"]) == set(study().frame["rt"][~held])
-    # The stand-in's draws do not depend on the trials.
-    density = np.exp(fit.log_likelihood()).mean(["chain", "draw"])
-    np.testing.assert_allclose(result.elpd_i, np.log(density), atol=1e-8)
+    on_all_trials = refit(make_known(fit.model, refits[1]).fit, study())
+    density = np.exp(on_all_trials.log_likelihood()).mean(["chain", "draw"])
+    np.testing.assert_allclose(result.elpd_i[held], np.log(density[held]), atol=1e-8)
 
 
 def test_the_result_is_kept_and_saved(refits, tmp_path):
