@@ -13,7 +13,10 @@ PYTHON ?= $(shell \
 		"$$python" -c '$(NEW_ENOUGH)' 2>/dev/null && exit; \
 	done; echo 3.12)
 
-.PHONY: test demo lint setup
+# Without --inexact, every other target would uninstall the notebooks' packages.
+SYNC = $(UV) sync --locked --inexact --python "$(PYTHON)"
+
+.PHONY: test demo lint notebooks setup
 
 test: setup
 	$(BIN)/pytest
@@ -26,8 +29,13 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy bayesrace
 
+notebooks: $(UV)
+	$(SYNC) --group notebooks
+	$(BIN)/jupyter nbconvert --to notebook --execute --inplace \
+		--ExecutePreprocessor.record_timing=False notebooks/*.ipynb
+
 setup: $(UV)
-	$(UV) sync --locked --python "$(PYTHON)"
+	$(SYNC)
 
 $(UV):
 	python3 -m venv .uv
