@@ -4,6 +4,7 @@ import os
 import secrets
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class Model(Specification):
     """An immutable description of a race model. Print it to see every assumption and prior.
 
@@ -98,7 +100,7 @@ class Model(Specification):
         """
         trials = design if isinstance(design, Trials) else read_design(design, channels=channels)
         conditions, slots, vector = look_up(trials, self.wiring(trials), values)
-        of_trial, rng = conditions.of_trial, np.random.default_rng(seed)
+        of_trial, rng = conditions.of_trial, _generator(seed)
         outcomes = simulate(
             conditions.wiring, vector[slots.T][:, of_trial], conditions.rule[of_trial], rng
         )
@@ -110,7 +112,8 @@ class Model(Specification):
         """Simulate these trials' design from the priors, to see what data the model expects."""
         from bayesrace.model.graph import draw_coefficients
 
-        hierarchy, rng = self.hierarchy(trials), np.random.default_rng(seed)
+        check_whole("draws", draws, 1)
+        hierarchy, rng = self.hierarchy(trials), _generator(seed)
         return predict(hierarchy.design.binding, draw_coefficients(hierarchy, draws, rng), rng)
 
     def build(self, trials: Trials) -> "pm.Model":
@@ -183,3 +186,9 @@ class Model(Specification):
         if not fit.diagnostics.converged:
             warnings.warn(fit.diagnostics.advice, ConvergenceWarning, stacklevel=2)
         return fit
+
+
+def _generator(seed: int | None) -> np.random.Generator:
+    if seed is not None:
+        check_whole("seed", seed, 0)
+    return np.random.default_rng(seed)

@@ -252,3 +252,10 @@ def test_real_data(data_dir, file, channels, count, people):
     plain = pd.read_csv(data_dir / file)
     as_plain = trials.frame.astype(plain.dtypes)[plain.columns]
     pd.testing.assert_frame_equal(as_plain, plain, rtol=1e-14, atol=0)
+
+
+def test_a_rare_long_pause_is_kept_with_a_warning():
+    rt = np.r_[np.linspace(0.3, 0.9, 999), 131.27]
+    with pytest.warns(DataWarning, match="131.27.*was kept"):
+        trials = read_trials(pd.DataFrame({"rt": rt, "response": ["a", "b"] * 500}))
+    assert trials.frame["rt"].tolist() == rt.tolist()

@@ -17,6 +17,7 @@ MIN_MEDIAN_SECONDS = 0.02
 # A median that is too slow to assume seconds, and one too slow to believe even when told.
 MAX_ASSUMED_SECONDS = 30.0
 MAX_SECONDS = 100.0
+MOST_PAUSES = 0.002
 
 
 def read_seconds(
@@ -49,12 +50,17 @@ def read_seconds(
 
     typical = ordinary.transform("median").fillna(ordinary.median().median())
     endless = seconds > MAX_SECONDS
+    distant = endless & (times > 20 * typical)
+    # A rare, measured time is a pause or a simulated guess, which is what the lapse is for.
+    paused = distant & (times % 1 != 0) & (distant.mean() <= MOST_PAUSES)
     table.refuse(
         column,
-        (coded & (endless | (times > 5 * typical))) | (endless & (times > 20 * typical)),
+        (coded & (endless | (times > 5 * typical))) | (distant & ~paused),
         "That is far beyond the other RTs: a code for a miss, another unit, or a break. "
         f"{HOW_TO_MARK_A_MISS}",
     )
+    if paused.any():
+        warn(f"{table.point_at(column, paused)} That is far beyond the other RTs, but was kept.")
     if unit == "ms":
         _warn_of_odd_milliseconds(table, column, times)
     return seconds

@@ -38,8 +38,10 @@ class Approximation:
         """Regress the likelihood's gradient on coefficients (draw, unit, coefficient)."""
         gradients = np.array([target.gradient(draw) for draw in coefficients])
         centre, curvature = coefficients.mean(axis=0), _regress(coefficients, gradients)
-        for _ in range(2):
-            weights = target.bends.weights(curvature)
+        weights = target.bends.weights(curvature)
+        for iteration in range(4):
+            if iteration:
+                weights = target.bends.reweigh(weights, curvature, coefficients - centre)
             bent, by_bent = target.bends.straighten(coefficients, gradients, centre, weights)
             curvature = _regress(bent, by_bent)
         slope = by_bent.mean(axis=0) + np.matvec(curvature, bent.mean(axis=0))

@@ -6,7 +6,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from bayesrace.design.conditions import UNIT_FACTORS
 from bayesrace.design.design import Design
@@ -15,7 +15,7 @@ from bayesrace.numerics.bending import N_TERMS
 from bayesrace.numerics.packing import Floats
 
 _MOST_BENDS = 4
-_LEAST_WEIGHT = 0.02
+_LEAST_WEIGHT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,18 @@ class Bends:
 
     def weights(self, curvature: Floats) -> Floats:
         """By unit, bend and parameter: its share in setting the time scale."""
+        return _normalised(np.maximum(self._shares(curvature), _LEAST_WEIGHT))
+
+    def reweigh(self, weights: Floats, bent_curvature: Floats, deviations: Floats) -> Floats:
+        """Better weights: those whose average over draws has the slope that these ones missed."""
+        y = np.einsum("qjk,dsk->dsqj", self.values, deviations)
+        average = softmax(y + np.log(weights), axis=-1).mean(axis=0)
+        missed = self._shares(bent_curvature) - weights
+        return _normalised(weights * np.clip(1 + missed / average, 1 / 3, 3))
+
+    def _shares(self, curvature: Floats) -> Floats:
         shares = np.einsum("qk,skl,qjl->sqj", self.directions, curvature, self.steps)
-        shares = np.maximum(shares, _LEAST_WEIGHT * shares.sum(axis=2, keepdims=True) + 1e-12)
-        return shares / shares.sum(axis=2, keepdims=True)
+        return shares / np.maximum(shares.sum(axis=2, keepdims=True), 1e-12)
 
     def straighten(
         self, theta: Floats, gradient: Floats, centre: Floats, weights: Floats
@@ -104,6 +113,10 @@ class Bends:
             theta + (level - np.vecdot(weights, y)) @ self.directions,
             gradient - np.einsum("dsq,dsqk->dsk", along, gamma),
         )
+
+
+def _normalised(weights: Floats) -> Floats:
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def _tidy(array: Floats) -> Floats:

@@ -17,6 +17,8 @@ from bayesrace.numerics.quadrature import gauss_rules, recurrences
 
 ORDERS = (3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48)
 EXACT = np.iinfo(np.int64).max
+# A smaller saving is not worth the risk of having to sample again.
+_MOST_KEPT = 0.7
 
 
 class _Points(NamedTuple):
@@ -64,7 +66,8 @@ class Compressor:
             with np.errstate(invalid="ignore"):
                 error = (self._cell_sums(candidate, values) - exact).std(axis=0)
             orders[unsettled & (error <= allowed)] = order
-        return orders
+        worthwhile = np.minimum(orders, self.sizes).sum() < _MOST_KEPT * self.sizes.sum()
+        return orders if worthwhile else self.uniform(EXACT)
 
     def errors(self, approximate: Likelihood, values: Floats) -> Floats:
         """The error in the total log-likelihood at each draw of the values."""

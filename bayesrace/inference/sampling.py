@@ -29,12 +29,15 @@ from bayesrace.inference.policy import (
 from bayesrace.inference.settings import Progress, Settings
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import Hierarchy
+from bayesrace.numerics.packing import Floats
 
 _EARLY_DRAWS = 300
 _TUNE = 150
-_TARGET_ACCEPT = 0.92
+# Measured: effective draws per gradient are the same from 0.9 up to here, and divergences fewer.
+_TARGET_ACCEPT = 0.96
 _PILOT = {"count": 4, "tune": 50, "most_draws": 100, "maxdepth": 6}
 _PILOT_ORDER = 12
+_PROBED_TRIALS = 5000
 _TOLERANCE = MOST_LIKELIHOOD_ERROR / 5
 
 
@@ -87,7 +90,7 @@ class _Sampler:
     def _coordinates(self, draws: Parameters) -> Coordinates:
         orders = self.compressor.uniform(EXACT)
         if self.tolerance:
-            probes = np.concatenate([draws.thinned(32).coefficients, self.suspects])
+            probes = np.concatenate([self._probes(draws, 32, 400), self.suspects])
             orders = self.compressor.choose(self.exact.value_map(probes), self.tolerance)
         target, kept = self._target(orders), draws.thinned(1000)
         correlation = np.eye(target.shape[1])
@@ -139,12 +142,16 @@ class _Sampler:
         )
         return Sample(posterior, sample_stats, Diagnostics.of(posterior, sample_stats))
 
+    def _probes(self, draws: Parameters, least: int, most: int) -> Floats:
+        """As many draws of the coefficients as can be tried on the real trials in a moment."""
+        affordable = most * _PROBED_TRIALS // len(self.exact.likelihood.rt)
+        return draws.thinned(min(max(affordable, least), most)).coefficients
+
     def _verify(self, target: Target, draws: Parameters) -> float:
         """Compare the sampler's likelihood with the real trials', and remember the worst draws."""
-        n_trials = len(self.exact.likelihood.rt)
-        if len(target.likelihood.rt) == n_trials:
+        if len(target.likelihood.rt) == len(self.exact.likelihood.rt):
             return 0.0
-        probes = draws.thinned(int(np.clip(5e6 / n_trials, 100, 1000))).coefficients
+        probes = self._probes(draws, 100, 1000)
         errors = self.compressor.errors(target.likelihood, target.value_map(probes))
         if not np.isfinite(errors).all():
             self.suspects = probes[~np.isfinite(errors)][:8]
