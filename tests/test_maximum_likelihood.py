@@ -158,6 +158,23 @@ def test_without_errors_the_mismatching_rate_is_not_identified(drift):
     assert rates["identified"].tolist() == rates["match"].tolist()
 
 
+@pytest.mark.parametrize("scale", ["match", "mismatch"])
+@pytest.mark.parametrize("name", ["separate", "or-capacity"])
+def test_values_that_collapse_as_a_rate_runs_off_are_not_identified(data_dir, name, scale):
+    trials = br.read_trials(data_dir / "eidels2015_study2.csv", channels=CHANNELS)
+    # AW's mismatching rates run off, and RS's do not.
+    trials = trials.subset("rt >= 0.2 and rt <= 2 and rule == 'OR' and participant in ['AW', 'RS']")
+    fit = fit_ml(br.Model.load(f"logical-breaking-{name}", lapse=False, scale=scale), trials)
+    rows = fit.participants().set_index(["participant", "parameter"])["identified"].sort_index()
+    assert rows["RS"].all()
+    assert rows["AW"][["t0", "p", "q"]].all()
+    if scale == "match":
+        assert rows["AW"][["B", "A"]].all()
+    else:
+        assert not rows["AW"][["v", "sv", "B", "A"]].any()
+        assert (fit.summary().query("parameter in ['v', 'sv', 'B']")["participants"] == 1).all()
+
+
 def test_cells_without_trials_are_not_counted_estimated_or_predicted():
     trials = study().subset("participant == 'S2' or rule == 'OR'")
     fit = fit_ml(br.Model.load("logical-following-joint", lapse=False), trials)
@@ -238,6 +255,26 @@ def test_only_models_that_share_nothing_split_by_rule():
     assert table.loc[("S2", "OR", fits[0].name), "bic"] == pytest.approx(alone.bic, abs=0.01)
     with pytest.raises(br.InputError, match="shared between the groups"):
         br.compare([following(), breaking()], by="rule")
+
+
+def test_a_formula_that_ties_cells_within_each_rule_splits_by_rule():
+    simple, tied = fitted("logical-following-separate"), fitted("logical-breaking-or-capacity")
+    assert br.likelihood_ratio(simple, tied, by="rule")["df"].sum() == 2 * (24 - 18)
+    table = br.compare([simple, tied], by=["participant", "rule"])
+    alone = fit_ml(tied.model, study().subset("participant == 'S2' and rule == 'OR'"))
+    assert table.loc[("S2", "OR", tied.name), "aic"] == pytest.approx(alone.aic, abs=0.01)
+    additive = fitted(
+        "logical-following-separate",
+        formulas=(
+            "B ~ accumulator + rule",
+            "A ~ rule",
+            "t0 ~ rule",
+            "sv ~ match * rule",
+            "v ~ accumulator * present * rule",
+        ),
+    )
+    with pytest.raises(br.InputError, match="shared between the groups"):
+        br.compare([simple, additive], by="rule")
 
 
 def test_likelihood_ratios():

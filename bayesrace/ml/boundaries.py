@@ -16,7 +16,8 @@ from bayesrace.numerics.packing import Floats
 # A variance, on the search's logarithmic scales, beyond which the likelihood counts as flat.
 _FLAT = 1e3
 _LEAST_CURVATURE = 1e-9
-# A coordinate that follows a runaway one at this rate depends on where the search stopped that.
+# A coordinate that follows a runaway one at this rate, each relative to its own size, depends on
+# where the search stopped that.
 _FOLLOWS = 0.1
 _NEAR_END = 0.01
 
@@ -51,16 +52,43 @@ def examine(part: Part, summit: Summit) -> Iterator[Solved]:
     boundary = on_limit(part, x) & ~idle
     runaway = boundary & ~np.where(x <= part.lower, *closed.T)
     inside = ~boundary & ~idle
-    curvature = np.nan_to_num(derivatives(part, x, precise=True)[1], posinf=0, neginf=0)
+    # The floor of B or sv only stands in for 0, so it too can be all that holds the others.
+    stopped = runaway | (boundary & ~_each(part, [a.parameter.may_be_zero for a in part.axes]))
+    # A one-sided difference is too rough to tell what follows a stopped coordinate.
+    curvature = derivatives(part, x, precise=True, unbounded=stopped)[1]
+    curvature = np.nan_to_num(curvature, posinf=0, neginf=0)
     values, vectors = np.linalg.eigh(curvature[np.ix_(inside, inside)])
     covariance = np.zeros_like(curvature)
     covariance[np.ix_(inside, inside)] = (
         vectors / np.maximum(np.abs(values), _LEAST_CURVATURE)
     ) @ vectors.T
-    follows = (np.abs(covariance @ curvature[:, runaway]) > _FOLLOWS).any(axis=1)
+    units = _units(part, x, np.sqrt(np.diag(covariance)))
+    shifts = np.abs(covariance @ curvature[:, stopped]) * units[stopped]
+    follows = (shifts > _FOLLOWS * units[:, None]).any(axis=1)
     covariance += np.diag((idle | runaway | follows) / _LEAST_CURVATURE)
     for axes, span in zip(part.axes, part.spans, strict=True):
         yield Solved(axes, axes.linked(x[span]), boundary[span], covariance[span, span])
+
+
+def _each(part: Part, by_parameter: list[bool]) -> np.ndarray:
+    return np.repeat(by_parameter, [axes.size for axes in part.axes])
+
+
+def _units(part: Part, x: Floats, error: Floats) -> Floats:
+    """How far each coordinate moves to change its value by about its own size.
+
+    The axes are linear near 0, where a fixed distance would miss values that collapse together.
+    """
+    units = np.ones(len(x))
+    for axes, span in zip(part.axes, part.spans, strict=True):
+        cells, link = isinstance(axes, CellAxes), axes.parameter.link
+        if link == "identity":
+            # A signed value may lie near 0 by chance, and then its error gives its size.
+            size = np.maximum(np.abs(x[span]), error[span])
+            units[span] = np.tanh(size) if cells else size
+        elif link == "log" and cells:
+            units[span] = -np.expm1(-x[span])
+    return units
 
 
 def gather(design: Design, name: str, solved: list[Solved]) -> Cells:

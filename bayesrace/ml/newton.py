@@ -21,11 +21,13 @@ class Summit(NamedTuple):
     promise: float
 
 
-def derivatives(part: Part, x: Floats, precise: bool) -> tuple[Floats, Floats]:
-    """The gradient, and the negative Hessian from differences that stay inside the box."""
+def derivatives(
+    part: Part, x: Floats, precise: bool, unbounded: np.ndarray | bool = False
+) -> tuple[Floats, Floats]:
+    """The gradient and negative Hessian. Only `unbounded` coordinates step outside the box."""
     if precise:
-        ahead = np.minimum(_CENTRAL_STEP, part.upper - x)
-        behind = np.minimum(_CENTRAL_STEP, x - part.lower)
+        ahead = np.minimum(_CENTRAL_STEP, np.where(unbounded, np.inf, part.upper - x))
+        behind = np.minimum(_CENTRAL_STEP, np.where(unbounded, np.inf, x - part.lower))
         found = part.gradients(np.vstack([x, x + np.diag(ahead), x - np.diag(behind)]))
         hessian = (found[1 : len(x) + 1] - found[len(x) + 1 :]) / (ahead + behind)[:, None]
     else:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from bayesrace.design.binding import Binding
@@ -111,11 +111,20 @@ def _free_parameters(
             yield name, places, rows
 
 
+def _dependence(loadings: Floats) -> np.ndarray:
+    """Which of a few values, enough to determine the rest, each value is made from.
+
+    The loadings themselves are an arbitrary rotation, which can mix values that nothing ties.
+    """
+    chosen = linalg.qr(loadings.T, mode="r", pivoting=True)[1][: loadings.shape[1]]
+    return np.abs(loadings @ np.linalg.inv(loadings[chosen])) > 1e-9
+
+
 def _connected(design: Design, participant: int, conditions: Indices) -> list[Indices]:
-    """Groups of a participant's conditions, such that no coordinate reaches two groups."""
+    """Groups of a participant's conditions, such that no free value ties two groups."""
     reached = [np.zeros((len(conditions), 0), dtype=bool)]
     for name, places, rows in _free_parameters(design, participant, conditions):
-        loads = Axes.of(design.free[name].parameter, places, rows).loadings != 0
+        loads = _dependence(Axes.of(design.free[name].parameter, places, rows).loadings)
         slots = slots_of(design.binding, name)[conditions]
         position = np.searchsorted(places, slots).clip(max=len(places) - 1)
         reached.append((loads[position] & (places[position] == slots)[..., None]).any(axis=1))
