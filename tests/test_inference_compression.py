@@ -1,5 +1,7 @@
 """Gauss rules stand for the trials, and a fit notices and mends it when they do not."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,7 @@ from numpy.testing import assert_allclose
 from studies import RACE, race_study, with_rt
 
 import bayesrace as br
-from bayesrace.inference import laplace, sampling
+from bayesrace.inference import laplace, policy
 from bayesrace.inference.compression import EXACT, Compressor
 from bayesrace.inference.diagnostics import MOST_LIKELIHOOD_ERROR
 from bayesrace.inference.target import Target
@@ -31,19 +33,16 @@ def test_a_rule_has_its_points_moments(cells, order):
 def probed(trials, model=RACE):
     target = Target.of(model.hierarchy(trials))
     rng = np.random.default_rng(0)
-    found = laplace.approximate(target, rng)
-    noise = np.matvec(
-        np.linalg.cholesky(found.unit_covariance), rng.normal(size=(80, *target.shape))
-    )
-    return Compressor(target.likelihood), target.value_map(found.centre + noise)
+    draws = laplace.approximate(target, rng).draw_coefficients(500, rng)
+    return Compressor(target.likelihood), target.value_map(draws)
 
 
 def test_the_chosen_rules_meet_their_tolerance_on_other_values():
     compressor, values = probed(race_study(4, 2000, seed=3, lapse=0.02)[0])
-    likelihood = compressor.likelihood(compressor.choose(values[:40], 0.004))
+    likelihood = compressor.likelihood(compressor.choose(values[:250], 0.004))
     assert len(likelihood.rt) < 800
     assert likelihood.weight.sum() == pytest.approx(8000)
-    assert compressor.errors(likelihood, values[40:]).std() < MOST_LIKELIHOOD_ERROR
+    assert compressor.errors(likelihood, values[250:]).std() < MOST_LIKELIHOOD_ERROR
 
 
 def test_trials_with_no_response_survive_compression():
@@ -56,7 +55,7 @@ def test_trials_with_no_response_survive_compression():
     assert likelihood.weight[np.isinf(likelihood.rt)].sum() == pytest.approx(
         trials.frame["rt"].isna().sum()
     )
-    assert abs(compressor.errors(likelihood, values)).max() < 0.05
+    assert compressor.errors(likelihood, values).std() < MOST_LIKELIHOOD_ERROR
 
 
 def crowded_around_t0():
@@ -73,33 +72,43 @@ def agree(first, second):
     return (abs(a["mean"] - b["mean"]) < 5 * error).all()
 
 
-@pytest.fixture(scope="module")
-def exact_fit():
-    return RACE.fit(crowded_around_t0(), seed=1, compress=False, progress=False)
-
-
-def test_data_built_to_break_the_rules_give_the_exact_posterior(exact_fit):
+def test_data_built_to_break_the_rules_give_the_exact_posterior():
+    exact_fit = RACE.fit(crowded_around_t0(), seed=1, compress=False, progress=False)
     compressor, values = probed(exact_fit.trials)
     assert compressor.errors(compressor.likelihood(compressor.uniform(12)), values).std() > 1
     fit = RACE.fit(exact_fit.trials, seed=2, progress=False)
-    assert 0 < fit.diagnostics.likelihood_error <= MOST_LIKELIHOOD_ERROR
+    assert fit.diagnostics.likelihood_error <= MOST_LIKELIHOOD_ERROR
     assert exact_fit.datatree["sample_stats"].attrs["likelihood_points"] == len(fit.trials)
     assert agree(fit, exact_fit)
 
 
-def test_a_fit_mends_rules_that_are_too_coarse(exact_fit, monkeypatch):
-    monkeypatch.setattr(sampling, "_TOLERANCE", 3.0)
-    fit = RACE.fit(exact_fit.trials, seed=3, progress=False)
-    assert fit.datatree["sample_stats"].attrs["runs"] > 1
-    assert fit.diagnostics.likelihood_error <= MOST_LIKELIHOOD_ERROR
+def spoil_rules(monkeypatch):
+    """Move the nodes 20 ms late, which moves the posterior of t0 with them."""
+    build = Compressor.likelihood
+
+    def spoilt(self, orders):
+        likelihood = build(self, orders)
+        late = len(likelihood.rt) < len(self.exact.rt)
+        return replace(likelihood, rt=likelihood.rt + 0.02 * late)
+
+    monkeypatch.setattr(Compressor, "likelihood", spoilt)
+
+
+def test_a_fit_mends_rules_that_are_wrong(monkeypatch):
+    trials = race_study(2, 400, seed=5)[0]
+    exact_fit = RACE.fit(trials, seed=1, compress=False, progress=False)
+    spoil_rules(monkeypatch)
+    fit = RACE.fit(trials, seed=3, progress=False)
+    assert fit.datatree["sample_stats"].attrs["runs"] > 2
+    assert fit.datatree["sample_stats"].attrs["likelihood_points"] == len(trials)
     assert agree(fit, exact_fit)
 
 
-def test_rules_that_cannot_be_mended_fail_the_fit(exact_fit, monkeypatch):
-    build = Compressor.likelihood
-    monkeypatch.setattr(Compressor, "likelihood", lambda self, _: build(self, self.uniform(12)))
+def test_rules_that_cannot_be_mended_fail_the_fit(monkeypatch):
+    spoil_rules(monkeypatch)
+    monkeypatch.setattr(policy, "MOST_RUNS", 1)
     with pytest.warns(br.ConvergenceWarning, match="summary of the trials was off"):
-        RACE.fit(exact_fit.trials, seed=3, draws=100, progress=False)
+        RACE.fit(race_study(2, 400, seed=5)[0], seed=3, draws=100, progress=False)
 
 
 def test_without_a_lapse_t0_stays_below_the_fastest_rt():

@@ -29,6 +29,8 @@ def assert_same_posterior(first, second):
         assert (abs(difference) < 4.5 * np.sqrt(variance)).all()
 
 
+# PyMC finds LKJCorr's first point with PyTensor's C backend.
+@pytest.mark.filterwarnings("ignore:PyTensor could not link to a BLAS")
 @pytest.mark.parametrize("covariance", ["diagonal", "full"])
 def test_the_posterior_is_that_of_the_plain_non_centred_model(covariance):
     formulas = ["v ~ match + group", "sv ~ 1", "B ~ 1"]
@@ -170,7 +172,7 @@ def test_bad_settings_are_named(options):
         fit(RACE, race_study(2, 50, seed=17)[0], **options)
 
 
-def test_the_papers_rule_breaking_is_found_in_its_data(data_dir):
+def test_the_papers_rule_breaking_is_found_in_its_data(data_dir, reference_dir):
     trials = br.read_trials(data_dir / "eidels2015_study2.csv", channels=["lower", "upper"])
     result = fit(br.Model.load("logical-breaking-separate"), trials)
     assert result.diagnostics.converged
@@ -183,5 +185,6 @@ def test_the_papers_rule_breaking_is_found_in_its_data(data_dir):
     published = [0.79, 0.68, 0.88, 0.53, 0.54, 0.74, 0.61, 1, 0.84]
     published = pd.Series(published, ["BJ", "RS", "JS", "MB", "RM", "LB", "JG", "WY", "AW"])
     assert (abs(p["OR"] - published) < 0.1).sum() >= 8
-    print(p)
-    assert (p["AND"] > 0.85).all()
+    best = pd.read_csv(reference_dir / "study2_maximum_likelihood.csv").set_index("participant")
+    best = best.query("drift == 'truncated' and architecture == 'logical' and breaking")
+    assert (abs(p["AND"] - best.query("fit == 'AND'")["p"]) < 0.1).all()

@@ -47,6 +47,11 @@ class Approximation:
         slope = by_bent.mean(axis=0) + np.matvec(curvature, bent.mean(axis=0))
         return cls(target, centre, weights, curvature, slope, group_sd, correlation)
 
+    def draw_coefficients(self, count: int, rng: np.random.Generator) -> Floats:
+        """Around the centre, as if the group were known."""
+        noise = rng.normal(size=(count, *self.centre.shape))
+        return self.centre + np.matvec(np.linalg.cholesky(self.unit_covariance), noise)
+
     @cached_property
     def precision(self) -> Floats:
         """Of a unit's coefficients around the group."""

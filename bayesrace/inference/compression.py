@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayesrace.numerics.likelihood import Likelihood
 from bayesrace.numerics.packing import Floats, Indices
@@ -19,6 +20,7 @@ ORDERS = (3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48)
 EXACT = np.iinfo(np.int64).max
 # A smaller saving is not worth the risk of having to sample again.
 _MOST_KEPT = 0.7
+_SLOW = 6
 
 
 class _Points(NamedTuple):
@@ -38,10 +40,15 @@ class Compressor:
 
     def __init__(self, exact: Likelihood) -> None:
         self.exact = exact
-        self._key_base = exact.case.max() + 1
-        self._keys, self._cell, self.sizes = np.unique(
-            self._key(exact), return_inverse=True, return_counts=True
+        # Very slow trials, whose density is far from a polynomial near 1/rt = 0, get cells apart.
+        typical = pd.Series(exact.rt).groupby(exact.condition).transform("median").to_numpy()
+        key = (exact.condition * (exact.case.max() + 1) + exact.case) * 2 + (
+            exact.rt > _SLOW * typical
         )
+        _, self._first, self._cell, self.sizes = np.unique(
+            key, return_index=True, return_inverse=True, return_counts=True
+        )
+        self._trials = _Points(exact.rt, exact.weight, self._cell)
         self._rules: dict[int, _Points] = {}
 
     def uniform(self, order: int) -> Indices:
@@ -50,19 +57,19 @@ class Compressor:
     def likelihood(self, orders: Indices) -> Likelihood:
         """Cells that have no more trials than their order keep them."""
         shortened = self.sizes > orders
-        parts = [_Points(self.exact.rt, self.exact.weight, self._cell).within(~shortened)]
+        parts = [self._trials.within(~shortened)]
         parts += [self._rule(int(m)).within(orders == m) for m in np.unique(orders[shortened])]
         return self._likelihood_of(_Points(*map(np.concatenate, zip(*parts, strict=True))))
 
     def choose(self, values: Floats, tolerance: float) -> Indices:
         """The fewest points that keep the total error's SD, over these values, near `tolerance`."""
-        exact, orders = self._cell_sums(self.exact, values), self.uniform(EXACT)
+        exact, orders = self._cell_sums(self._trials, values), self.uniform(EXACT)
         allowed = tolerance / np.sqrt(1 + np.count_nonzero(self.sizes > ORDERS[0]))
         for order in ORDERS:
             unsettled = (orders == EXACT) & (self.sizes > order)
             if not unsettled.any():
                 break
-            candidate = self._likelihood_of(self._rule(order).within(unsettled))
+            candidate = self._rule(order).within(unsettled)
             with np.errstate(invalid="ignore"):
                 error = (self._cell_sums(candidate, values) - exact).std(axis=0)
             orders[unsettled & (error <= allowed)] = order
@@ -73,19 +80,17 @@ class Compressor:
         """The error in the total log-likelihood at each draw of the values."""
         return np.array([approximate.total(row) - self.exact.total(row) for row in values])
 
-    def _key(self, likelihood: Likelihood) -> Indices:
-        return likelihood.condition * self._key_base + likelihood.case
-
     def _likelihood_of(self, points: _Points) -> Likelihood:
-        condition, case = np.divmod(self._keys[points.cell], self._key_base)
+        like = self._first[points.cell]
+        condition, case = self.exact.condition[like], self.exact.case[like]
         return replace(
             self.exact, condition=condition, case=case, rt=points.rt, weight=points.weight
         )
 
-    def _cell_sums(self, likelihood: Likelihood, values: Floats) -> Floats:
-        cell = np.searchsorted(self._keys, self._key(likelihood))
-        terms = (likelihood.weight * likelihood.pointwise(row) for row in values)
-        return np.array([np.bincount(cell, row, len(self.sizes)) for row in terms])
+    def _cell_sums(self, points: _Points, values: Floats) -> Floats:
+        likelihood = self._likelihood_of(points)
+        terms = (points.weight * likelihood.pointwise(row) for row in values)
+        return np.array([np.bincount(points.cell, row, len(self.sizes)) for row in terms])
 
     @cached_property
     def _bands(self) -> Floats:

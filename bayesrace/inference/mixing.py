@@ -24,7 +24,8 @@ def mixing(draws: Floats) -> Floats:
         chunk = np.moveaxis(draws[..., first : first + _CHUNK], -1, 0)
         split = np.concatenate([chunk[..., :half], chunk[..., -half:]], axis=1)
         normal, ordered = _rank_normalise(split, scores)
-        low, median, high = _quantiles(ordered, np.array([0.05, 0.5, 0.95])).T[..., None, None]
+        low, high = _quantiles(ordered, np.array([0.05, 0.95])).T[..., None, None]
+        median = ordered[:, size // 2 - 1 : size // 2 + 1].mean(axis=1)[:, None, None]
         folded = _rank_normalise(np.abs(split - median), scores)[0]
         with np.errstate(divide="ignore", invalid="ignore"):
             measures = (

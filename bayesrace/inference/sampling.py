@@ -36,7 +36,9 @@ _TUNE = 150
 # Measured: effective draws per gradient are the same from 0.9 up to here, and divergences fewer.
 _TARGET_ACCEPT = 0.96
 _PILOT = {"count": 4, "tune": 50, "most_draws": 100, "maxdepth": 6}
-_PILOT_ORDER = 12
+_PILOT_ORDERS = (12, 32)
+# In log-likelihood: the error's interquartile range, and its size per trial.
+_PILOT_ERROR, _PILOT_BIAS = 1.0, 0.002
 _PROBED_TRIALS = 5000
 _TOLERANCE = MOST_LIKELIHOOD_ERROR / 5
 
@@ -78,11 +80,34 @@ class _Sampler:
             run += 1
 
     def _pilot(self) -> Parameters:
-        target = self._target(self.compressor.uniform(_PILOT_ORDER if self.tolerance else EXACT))
-        coordinates = Coordinates(target, laplace.approximate(target, self.rng))
+        """Short chains, on the coarsest rules that are roughly right where those chains go.
+
+        Rules that are too coarse have peaks of their own, in which every later run would start.
+        """
+        for order in _PILOT_ORDERS if self.tolerance else ():
+            target = self._target(self.compressor.uniform(order))
+            found = laplace.approximate(target, self.rng)
+            if self._roughly_right(target, found.draw_coefficients(16, self.rng)):
+                draws = self._pilot_from(found)
+                if self._roughly_right(target, draws.thinned(16).coefficients):
+                    return draws
+        return self._pilot_from(laplace.approximate(self.exact, self.rng))
+
+    def _pilot_from(self, found: Approximation) -> Parameters:
+        coordinates = Coordinates(found.target, found)
         with Chains(coordinates, self.rng, cores=self.settings.cores, **_PILOT) as chains:
             chains.extend_to(_PILOT["most_draws"], self.progress.stage("Pilot"))
             return chains.parameters()
+
+    def _roughly_right(self, target: Target, coefficients: Floats) -> bool:
+        errors = self.compressor.errors(target.likelihood, target.value_map(coefficients))
+        # A few far draws do no harm in a pilot, so judge the middle half.
+        low, high = np.quantile(
+            np.nan_to_num(errors, nan=1e9, posinf=1e9, neginf=-1e9), [0.25, 0.75]
+        )
+        return bool(
+            high - low <= _PILOT_ERROR and high <= _PILOT_BIAS * len(self.exact.likelihood.rt)
+        )
 
     def _target(self, orders: np.ndarray) -> Target:
         return replace(self.exact, likelihood=self.compressor.likelihood(orders))
@@ -111,6 +136,11 @@ class _Sampler:
         with Chains(coordinates, self.rng, *sizes, target_accept=self.target_accept) as chains:
             if most and run < MOST_RUNS:
                 chains.extend_to(_EARLY_DRAWS, report, planned=count)
+                if (
+                    not self._verify(coordinates.target, chains.parameters())
+                    <= 2 * MOST_LIKELIHOOD_ERROR
+                ):
+                    return Remedy.MORE_NODES, chains.parameters(), None
                 allowed = MOST_DIVERGENT * count * settings.chains
                 if chains.statistics()["diverging"].sum() > allowed:
                     return Remedy.SHORTER_STEPS, chains.parameters(), None
