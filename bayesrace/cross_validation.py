@@ -73,7 +73,7 @@ def describe_failed_folds(scores: xr.Dataset) -> str:
         return ""
     return (
         f"NOT CONVERGED: the refits without folds {listing(failed)}. Do not report this K-fold "
-        "score; call br.kfold again with more draws or a higher target_accept."
+        "score; call br.kfold again with a higher target_accept, or simplify the model."
     )
 
 

@@ -52,6 +52,10 @@ def diagnose(change=lambda draws: None, divergences=0, likelihood_error=0.0):
     return Diagnostics.of(posterior, sample_stats)
 
 
+def test_a_cell_that_its_formula_holds_constant_is_no_failure():
+    assert diagnose(lambda draws: draws[:, :, 0].fill(0.0)).converged
+
+
 def test_independent_draws_converge():
     found = diagnose(divergences=4)
     assert found.converged
@@ -63,7 +67,6 @@ def test_independent_draws_converge():
     [
         ({"change": lambda draws: draws[2].fill(0.1)}, "Chain 2 never moved"),
         ({"change": lambda draws: draws.fill(0.1)}, "never moved"),
-        ({"change": lambda draws: draws[:, :, 0].fill(0.1)}, "B[AND]"),
         ({"change": lambda draws: draws[0, :5, 0].fill(np.nan)}, "B[AND]"),
         (
             {"change": lambda draws: np.add(draws[0, :, 1], 1, out=draws[0, :, 1])},

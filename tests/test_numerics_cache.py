@@ -44,6 +44,13 @@ def test_the_key_follows_further_folders(copy, tmp_path):
     assert len({before, key_of_copy(copy, other), key_of_copy(copy)}) == 3
 
 
+def test_source_that_changed_since_import_gets_no_key(copy):
+    source_key = runpy.run_path(str(copy / "compilation.py"))["source_key"]
+    (copy / "kernel.py").write_text("# upgraded\n")
+    with pytest.raises(RuntimeError, match="Restart Python"):
+        source_key()
+
+
 def test_kernels_are_stored_under_the_key():
     for kernel in (packer(), *map(likelihood_kernel, ACCUMULATORS)):
         assert kernel.name.endswith(compilation.source_key())

@@ -103,7 +103,8 @@ class Coordinates:
             if density > floor and np.isfinite(gradient).all():
                 return position
         raise RuntimeError(
-            "No chain could start: the posterior density is 0 wherever it was tried."
+            "No chain could start: the posterior density is 0 wherever it was tried. "
+            "Try lapse=True or compress=False."
         )
 
     def _group_bends(self) -> tuple[Floats, ...]:

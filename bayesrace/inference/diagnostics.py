@@ -13,8 +13,8 @@ from bayesrace.inference.mixing import MEASURES, mixing
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
 MOST_DIVERGENT = 0.001
-# The SD over draws of the error in the total log-likelihood. It bounds how far, in posterior SDs,
-# any posterior mean can have moved.
+# The SD over draws of the error in the total log-likelihood. To first order, it bounds how far,
+# in posterior SDs, any posterior mean can have moved.
 MOST_LIKELIHOOD_ERROR = 0.02
 
 

@@ -72,7 +72,8 @@ def _height(target: Target, theta: Floats, mean: Floats, precision: Floats) -> F
 def _best(target: Target, candidates: list[Floats], mean: Floats, precision: Floats) -> Floats:
     heights = np.array([_height(target, theta, mean, precision) for theta in candidates])
     if (hopeless := np.isinf(heights).all(axis=0)).any():
-        names = np.array(target.hierarchy.design.trials.participants)[np.flatnonzero(hopeless)]
+        people = np.array(target.hierarchy.design.trials.participants)
+        names = people[hopeless] if len(hopeless) == len(people) else ["the participants"]
         raise InputError(
             f"The model cannot produce some trials of {listing(names)}, whatever its free "
             "parameters. Check the fixed values, or use lapse=True."

@@ -13,7 +13,7 @@ _CHUNK = 16
 
 
 def mixing(draws: Floats) -> Floats:
-    """From (chain, draw, variable) to (variable, measure). A constant variable gets NaN."""
+    """From (chain, draw, variable) to (variable, measure). A constant counts as perfectly mixed."""
     n_chains, n_draws, n_variables = draws.shape
     half = n_draws // 2
     size = 2 * n_chains * half
@@ -33,8 +33,9 @@ def mixing(draws: Floats) -> Floats:
                 _ess(normal),
                 np.fmin(_ess((split <= low).astype(float)), _ess((split <= high).astype(float))),
             )
-        varies = (ordered[:, 0] < ordered[:, -1])[:, None]
-        found[first : first + _CHUNK] = np.where(varies, np.column_stack(measures), np.nan)
+        spread = ordered[:, -1:] - ordered[:, :1]
+        choices = [np.column_stack(measures), (1.0, size, size)]
+        found[first : first + _CHUNK] = np.select([spread > 0, spread == 0], choices, np.nan)
     return found
 
 

@@ -30,7 +30,7 @@ class Remedy(Enum):
 
 
 def most_draws(chains: int, dimensions: int) -> int:
-    return max(min(MOST_DRAWS, MOST_NUMBERS // (chains * dimensions)), FIRST_DRAWS)
+    return min(MOST_DRAWS, max(MOST_NUMBERS // (chains * dimensions), 2 * FIRST_DRAWS))
 
 
 def draws_wanted(found: Diagnostics, count: int) -> int:

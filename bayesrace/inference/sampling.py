@@ -30,6 +30,7 @@ from bayesrace.inference.settings import Progress, Settings
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import Hierarchy
 from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.parameters import NON_DECISION_TIME
 
 _EARLY_DRAWS = 300
 _TUNE = 150
@@ -177,11 +178,25 @@ class _Sampler:
         affordable = most * _PROBED_TRIALS // len(self.exact.likelihood.rt)
         return draws.thinned(min(max(affordable, least), most)).coefficients
 
+    def _latest_starts(self, draws: Parameters) -> Floats:
+        """The draws with each t0 at its largest, if no lapse explains an RT that t0 has passed.
+
+        Nodes lie above the fastest RT, so they alone would not forbid that.
+        """
+        wiring, shape = self.exact.likelihood.wiring, self.exact.shape
+        if wiring.lapse:
+            return np.zeros((0, *shape))
+        first = wiring.unit_parameters.index(NON_DECISION_TIME) * wiring.n_units
+        values = np.unique(self.exact.likelihood.slots[:, first : first + wiring.n_units])
+        flat = draws.coefficients.reshape(-1, np.prod(shape))
+        t0 = self.exact.value_map.matrix[values[:: 1 + len(values) // 1000]] @ flat.T
+        return flat[np.unique(t0.argmax(axis=1))].reshape(-1, *shape)
+
     def _verify(self, target: Target, draws: Parameters) -> float:
         """Compare the sampler's likelihood with the real trials', and remember the worst draws."""
         if len(target.likelihood.rt) == len(self.exact.likelihood.rt):
             return 0.0
-        probes = self._probes(draws, 100, 1000)
+        probes = np.concatenate([self._probes(draws, 100, 1000), self._latest_starts(draws)])
         errors = self.compressor.errors(target.likelihood, target.value_map(probes))
         if not np.isfinite(errors).all():
             self.suspects = probes[~np.isfinite(errors)][:8]

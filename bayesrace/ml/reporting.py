@@ -10,7 +10,7 @@ from bayesrace.design.parameter import ParameterDesign
 from bayesrace.ml.axes import NEGLIGIBLE
 from bayesrace.numerics.links import LINKS
 from bayesrace.numerics.packing import Floats
-from bayesrace.results.tables import _stack, clear_of, count_trials, group_level_predictors
+from bayesrace.results.tables import clear_of, count_trials, group_level_predictors, stack_cells
 
 _BY_PARTICIPANT = ("trials", "estimate", "boundary", "identified")
 _OVER_PARTICIPANTS = ("participants", "median", "minimum", "maximum", "on_boundary", "unidentified")
@@ -34,7 +34,7 @@ def participant_table(design: Design, estimates: xr.Dataset) -> pd.DataFrame:
             flags["identified"].to_numpy().ravel(),
         )
         found.append(pd.DataFrame(dict(zip(_BY_PARTICIPANT, columns, strict=True))))
-    table = _stack(cells)
+    table = stack_cells(cells)
     table.columns = clear_of([*_BY_PARTICIPANT, *_OVER_PARTICIPANTS], list(table))
     return table.join(pd.concat(found, ignore_index=True))
 

@@ -28,6 +28,9 @@ INDEX_VECTOR, INDEX_MATRIX, INDEX_CUBE = (
 )
 
 
+_SOURCE_AT_IMPORT = {path: path.read_bytes() for path in Path(__file__).parents[1].rglob("*.py")}
+
+
 @cache
 def source_key(*sources: Path) -> str:
     """Hash the numerics' source, and these further files or folders.
@@ -37,7 +40,10 @@ def source_key(*sources: Path) -> str:
     digest = hashlib.sha256()
     for source in (Path(__file__).parent, *sources):
         for path in sorted(source.rglob("*.py")) if source.is_dir() else [source]:
-            digest.update(path.read_bytes())
+            # Otherwise the old code in memory would be cached for good under the new code's key.
+            if path.read_bytes() != _SOURCE_AT_IMPORT.get(path):
+                raise RuntimeError("bayesrace changed on disk after its import. Restart Python.")
+            digest.update(_SOURCE_AT_IMPORT[path])
     return digest.hexdigest()[:16]
 
 

@@ -6,7 +6,6 @@ within lanes. Cells of one trial (trial-level covariates) fill lanes in just the
 """
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,13 +32,8 @@ FOREVER = 1e60
 _BLOCK_COST = 2.0
 _DEEPEST = 256
 
-
-class Layout(NamedTuple):
-    points: Floats  # row, field, lane
-    blocks: Indices  # block, (circuit, first row, depth)
-    slots: Indices  # block, slot, lane: an index into the parameter values
-
-
+# A layout is points, by row, field and lane; blocks, as (circuit, first row, depth); and slots, by
+# block, slot and lane, which index the parameter values.
 LAYOUT_TYPES = (CUBE, INDEX_MATRIX, INDEX_CUBE)
 
 
@@ -161,7 +155,7 @@ def _pack(
 
 @cache
 def packer() -> Kernel:
-    """`(rt, weight, case, cell, cell_slots, wiring's settings) -> (*Layout, positions)`.
+    """`(rt, weight, case, cell, cell_slots, wiring's settings) -> (*layout, positions)`.
 
     `rt` is infinite for no response. `positions` finds each trial in the kernel's flat output.
     Spare lanes have weight 0 and borrow their block's first parameters.

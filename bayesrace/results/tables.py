@@ -63,7 +63,7 @@ class Tables:
                 estimates.append(self._stored(f"{name}_group", labels))
             else:
                 estimates.append(self.derived(self._moment(parameter, labels, statistic)))
-        table = _stack(cells).assign(statistic=STAND_INS.get(pooling, statistic))
+        table = stack_cells(cells).assign(statistic=STAND_INS.get(pooling, statistic))
         return table.join(pd.concat(estimates, ignore_index=True))
 
     def participants(self) -> pd.DataFrame:
@@ -76,7 +76,7 @@ class Tables:
             estimate = self._stored(name, participant_labels(design, parameter))
             estimate.insert(0, "trials", count_trials(design, parameter, cells[name]))
             estimates.append(estimate)
-        return _stack(cells).join(pd.concat(estimates, ignore_index=True))
+        return stack_cells(cells).join(pd.concat(estimates, ignore_index=True))
 
     def correlations(self) -> pd.DataFrame:
         if not self.hierarchy.correlated:
@@ -133,7 +133,7 @@ def clear_of(reserved: Collection[str], names: Sequence[str]) -> list[str]:
     return cleared
 
 
-def _stack(cells: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def stack_cells(cells: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Every parameter's cells in turn. A factor is missing where a parameter does not use it."""
     nullable = [
         frame.astype(dict.fromkeys(frame.select_dtypes("integer"), "Int64"))
