@@ -34,7 +34,7 @@ def mixing(draws: Floats) -> Floats:
                 np.fmin(_ess((split <= low).astype(float)), _ess((split <= high).astype(float))),
             )
         spread = ordered[:, -1:] - ordered[:, :1]
-        choices = [np.column_stack(measures), (1.0, size, size)]
+        choices = [np.column_stack(measures), np.array([1.0, size, size])]
         found[first : first + _CHUNK] = np.select([spread > 0, spread == 0], choices, np.nan)
     return found
 
