@@ -1,6 +1,7 @@
 """Whole fits: the right posterior, by default, reproducibly."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -142,6 +143,15 @@ def test_a_fit_that_runs_out_of_budget_says_so(monkeypatch):
     assert result.datatree["sample_stats"].attrs["runs"] == policy.MOST_RUNS
 
 
+@pytest.fixture
+def interruptible():
+    # A shell tells its background jobs to ignore Ctrl-C.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_returns_no_partial_fit(monkeypatch):
     stage = Progress.stage
 
@@ -152,7 +162,7 @@ def test_an_interrupt_returns_no_partial_fit(monkeypatch):
 
     monkeypatch.setattr(Progress, "stage", interrupt_sampling)
     with pytest.raises(KeyboardInterrupt):
-        fit(RACE, race_study(3, 100, seed=16)[0], draws=100_000)
+        fit(RACE, race_study(3, 100, seed=16)[0], draws=20_000)
 
 
 def test_impossible_trials_are_refused_before_sampling():
