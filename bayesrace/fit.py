@@ -11,11 +11,11 @@ import xarray as xr
 from arviz_stats.utils import ELPDData
 
 from bayesrace.data import Trials
-from bayesrace.errors import ConvergenceWarning, ReliabilityWarning, check_whole
+from bayesrace.errors import ReliabilityWarning, check_whole
 from bayesrace.inference.diagnostics import Diagnostics
 from bayesrace.model.priors import Hierarchy
 from bayesrace.model.specification import Specification
-from bayesrace.predictive import Predictive
+from bayesrace.predictive import Predictive, prediction_generator
 from bayesrace.results import criteria
 from bayesrace.results.causes import classify_trials
 from bayesrace.results.contrasts import contrast_table
@@ -66,11 +66,6 @@ class Fit(Predictive):
             f"participant{'s' * (people > 1)}: {sizes['chain']} chains of {sizes['draw']} draws.\n"
             f"{self.diagnostics.advice}"
         )
-
-    @property
-    def name(self) -> str:
-        """The model's name or, without one, its architecture."""
-        return self.model.name or self.model.architecture
 
     def summary(self, statistic: str = "median", interval: float = 0.95) -> pd.DataFrame:
         """The group's value of each free cell, on the natural scale.
@@ -182,13 +177,7 @@ class Fit(Predictive):
             By default one that follows from the fit's, so that predictions repeat.
         """
         check_whole("draws", draws, 1)
-        if seed is None:
-            # Salted, so as to share no random numbers with the sampler.
-            fitted_with = int(self.datatree["sample_stats"].attrs["seed"])
-            rng = np.random.default_rng([fitted_with, *b"predict"])
-        else:
-            check_whole("seed", seed, 0)
-            rng = np.random.default_rng(seed)
+        rng = prediction_generator(seed, int(self.datatree["sample_stats"].attrs["seed"]))
         binding = self._design.binding if design is None else bind_design(self._design, design)
         chosen = spread_draws(self._posterior, draws)
         return predict(binding, recover_coefficients(self._design, self._posterior, chosen), rng)
@@ -240,11 +229,6 @@ class Fit(Predictive):
         if result.warning:
             message = criteria.describe_unreliable(self.scores, criterion)
             warnings.warn(message, ReliabilityWarning, stacklevel=3)
-        return result
-
-    def _checked[Result](self, result: Result) -> Result:
-        if not self.diagnostics.converged:
-            warnings.warn(self.diagnostics.advice, ConvergenceWarning, stacklevel=3)
         return result
 
 

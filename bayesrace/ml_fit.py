@@ -1,6 +1,5 @@
 """`MLFit`: each participant's maximum-likelihood estimates, and what can be read from them."""
 
-import warnings
 from dataclasses import dataclass
 from os import PathLike
 
@@ -11,14 +10,14 @@ import xarray as xr
 from bayesrace.data import Trials
 from bayesrace.design.binding import Binding
 from bayesrace.design.design import Design
-from bayesrace.errors import ConvergenceWarning, InputError, check_whole, listing
+from bayesrace.errors import InputError, check_whole, listing
 from bayesrace.ml.axes import determined, row_space
 from bayesrace.ml.estimation import trial_deviances
 from bayesrace.ml.information import totals
 from bayesrace.ml.parts import free_rows, participant_of_condition
 from bayesrace.ml.reporting import participant_table, summary_table
 from bayesrace.model.specification import Specification
-from bayesrace.predictive import Predictive
+from bayesrace.predictive import Predictive, prediction_generator
 from bayesrace.results.designs import bind_design
 from bayesrace.results.predictions import Predictions, predict
 from bayesrace.results.ranking import within_groups
@@ -94,11 +93,6 @@ class MLFit(Predictive):
         )
 
     @property
-    def name(self) -> str:
-        """The model's name or, without one, its architecture."""
-        return self.model.name or self.model.architecture
-
-    @property
     def table(self) -> pd.DataFrame:
         """Each `participant`'s `n`, `deviance`, `aic`, `bic`, `parameters` and `converged`."""
         return self._checked(self._table.copy())
@@ -130,9 +124,7 @@ class MLFit(Predictive):
         They differ by sampling noise alone, and carry no uncertainty about the parameters.
         """
         check_whole("draws", draws, 1)
-        if seed is not None:
-            check_whole("seed", seed, 0)
-        rng = np.random.default_rng([self.seed, *b"predict"] if seed is None else seed)
+        rng = prediction_generator(seed, self.seed)
         binding = self.design.binding
         if design is not None:
             binding = bind_design(self.design, design)
@@ -146,11 +138,6 @@ class MLFit(Predictive):
         write_fit(
             SavedEstimates(self.model.to_dict(), self.trials, self.estimates), path, overwrite
         )
-
-    def _checked(self, table: pd.DataFrame) -> pd.DataFrame:
-        if not self.diagnostics.converged:
-            warnings.warn(self.diagnostics.advice, ConvergenceWarning, stacklevel=3)
-        return table
 
 
 def _check_belongs(design: Design, estimates: xr.Dataset) -> None:

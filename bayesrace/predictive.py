@@ -1,18 +1,39 @@
-"""The plots that any kind of fit can draw from its predictions."""
+"""What every kind of fit shares: its name, its warning, and the plots of its predictions."""
 
+import warnings
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials
+from bayesrace.errors import ConvergenceWarning, check_whole
+from bayesrace.model.specification import Specification
 from bayesrace.results.predictions import Predictions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+def prediction_generator(seed: int | None, fitted_with: int) -> np.random.Generator:
+    if seed is None:
+        # Salted, so as to share no random numbers with the fit.
+        return np.random.default_rng([fitted_with, *b"predict"])
+    check_whole("seed", seed, 0)
+    return np.random.default_rng(seed)
+
+
 class Predictive(ABC):
+    model: Specification
+    # Each kind of fit has its own, with `converged` and `advice`.
+    diagnostics: Any
+
+    @property
+    def name(self) -> str:
+        """The model's name or, without one, its architecture."""
+        return self.model.name or self.model.architecture
+
     @abstractmethod
     def predict(
         self,
@@ -43,3 +64,8 @@ class Predictive(ABC):
         from bayesrace.plots import plot_cdf
 
         return plot_cdf(self.predict(draws=draws, seed=seed), **options)
+
+    def _checked[Result](self, result: Result) -> Result:
+        if not self.diagnostics.converged:
+            warnings.warn(self.diagnostics.advice, ConvergenceWarning, stacklevel=3)
+        return result
