@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 YES_NO = ("yes", "no")
-RULES = ("AND", "OR")
+RULES = ("AND", "OR", "XOR")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,10 +35,24 @@ class Trials:
         column is a number or a Categorical.
     channels
         The names of the signal columns; empty for a plain race.
+    withheld
+        The response that is given by not responding, as "no" is in detection and go/no-go tasks.
+        It is one of `responses`, but never appears in the `response` column.
+    window
+        The RTs (seconds) outside which trials were left out. A trial with no response is inside
+        if its deadline, which is infinite without one, is no later than the window's end.
+    deadline
+        When trials timed out: seconds, or the name of a column of seconds.
+    onsets
+        Pairs of a channel and the column that holds how many seconds late it started.
     """
 
     frame: pd.DataFrame
     channels: tuple[str, ...] = ()
+    withheld: str | None = None
+    window: tuple[float, float] | None = None
+    deadline: float | str | None = None
+    onsets: tuple[tuple[str, str], ...] = ()
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -57,11 +71,19 @@ class Trials:
         return tuple(self.frame["response"].cat.categories)
 
     @property
+    def deadlines(self) -> np.ndarray:
+        """Each trial's deadline, which is infinite where there was none."""
+        if isinstance(self.deadline, str):
+            return self.frame[self.deadline].to_numpy(float)
+        return np.full(len(self), np.inf if self.deadline is None else self.deadline)
+
+    @property
     def correct_response(self) -> pd.Series | None:
         """The response that each trial called for, or None if the data do not say."""
         if self.channels:
             present = self.frame[list(self.channels)].to_numpy() != 0
-            yes = np.where(self.frame["rule"] == "AND", present.all(axis=1), present.any(axis=1))
+            by_rule = present.all(axis=1), present.any(axis=1), present.sum(axis=1) == 1
+            yes = np.select([self.frame["rule"] == rule for rule in RULES], by_rule, False)
             labels = pd.Categorical.from_codes(np.where(yes, 0, 1), categories=YES_NO)
             return pd.Series(labels, name="correct_response")
         if "stimulus" in self.frame:
@@ -70,11 +92,16 @@ class Trials:
 
     @property
     def correct(self) -> pd.Series | None:
-        """Whether each response was right (NA without one), or None if the data do not say."""
+        """Whether each response was right, or None if the data do not say.
+
+        No response is NA, unless that is how a response is given.
+        """
         expected = self.correct_response
         if expected is None:
             return None
         given = self.frame["response"]
+        if self.withheld is not None:
+            given = given.fillna(self.withheld)
         agrees = (given.cat.codes == expected.cat.codes).astype("boolean")
         return agrees.mask(given.isna()).rename("correct")
 
@@ -89,7 +116,7 @@ class Trials:
         for name in frame.select_dtypes("category"):
             if name not in response_columns:
                 frame[name] = frame[name].cat.remove_unused_categories()
-        return Trials(frame, self.channels)
+        return replace(self, frame=frame)
 
     def with_outcomes(self, rt: ArrayLike, response_codes: ArrayLike) -> Trials:
         """The same design with other outcomes.
@@ -117,7 +144,7 @@ class Trials:
             )
         response = pd.Categorical.from_codes(codes.astype(int), dtype=self.frame["response"].dtype)
         frame = self.frame.assign(rt=np.where(responded, seconds, np.nan), response=response)
-        return Trials(frame, self.channels)
+        return replace(self, frame=frame)
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write a file that `read_trials` reads back, with RTs in seconds and misses left empty."""

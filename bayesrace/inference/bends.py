@@ -40,7 +40,8 @@ class Bends:
         names = [
             name
             for name, free in design.free.items()
-            if free.parameter.scales_with_time and () in free.within.terms
+            if (free.parameter.time_power, free.parameter.link) == (1, "log")
+            and () in free.within.terms
         ][-N_TERMS:]
         if len(names) < 2:
             return cls.none(design.size)

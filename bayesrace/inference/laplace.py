@@ -8,6 +8,7 @@ from bayesrace.errors import InputError, listing
 from bayesrace.inference.approximation import Approximation, positive_part
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import SD_SHAPE
+from bayesrace.numerics.links import LINKS
 from bayesrace.numerics.packing import Floats
 
 _DIFFERENCE_STEP = 1e-5
@@ -51,11 +52,11 @@ def _first_guess(target: Target) -> Floats:
     fastest = rt.quantile(0.1 if design.wiring.lapse else 0.0).fillna(1.0).to_numpy()
     typical = rt.median().fillna(1.0).to_numpy()
     for name, free in design.free.items():
-        if free.parameter.per_second and () in free.within.terms:
+        if free.parameter.time_power and () in free.within.terms:
             value = np.minimum(
-                free.parameter.per_second * typical, 0.7 * fastest if name == "t0" else np.inf
+                free.parameter.typical(typical), 0.7 * fastest if name == "t0" else np.inf
             )
-            guess[:, design.spans[name].start] = np.log(value)
+            guess[:, design.spans[name].start] = LINKS[free.parameter.link].forward(value)
     if target.hierarchy.pooling == "complete":
         shared = design.group_map.reshape(guess.size, -1)
         return np.linalg.lstsq(shared, np.broadcast_to(guess.min(axis=0), guess.shape).ravel())[0][

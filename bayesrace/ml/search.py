@@ -58,7 +58,7 @@ def _draw_values(axes: Axes, fastest: float, typical: float, rng: np.random.Gene
     if parameter.name == "t0":
         return np.full(count, fastest * rng.uniform(0.1, 0.97))
     link, usual = LINKS[parameter.link], parameter.prior
-    centre = link.forward(parameter.per_second * typical or usual.centre)
+    centre = link.forward(parameter.typical(typical))
     spread = usual.sd * rng.normal() + usual.effect_sd * rng.normal(size=count)
     side = rng.choice([-1, 1], count, p=[0.3, 0.7]) if parameter is RULE_FOLLOWING else 1
     return link.inverse(side * (centre + 0.6 * spread))

@@ -2,16 +2,13 @@
 
 from bayesrace.model.priors import LKJ_SHAPE, SD_SHAPE, Prior
 from bayesrace.model.specification import Specification
+from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.numerics.parameters import Parameter
 
 _ARCHITECTURES = {
     "race": "one accumulator per response; the first to finish wins",
     "logical": "a yes and a no accumulator per channel, combined by the trial's rule",
     "coactive": "the channels' rates add, into one yes and one no accumulator",
-}
-_DRIFTS = {
-    "truncated": "rates are normal, truncated at 0",
-    "untruncated": "rates are normal, and a negative one never finishes",
 }
 _POOLINGS = {
     "partial": "participants are normal around the group, on the link scale (if 2 or more)",
@@ -27,9 +24,10 @@ _COVARIANCES = {
 def describe(model: Specification) -> str:
     breaking = "with probability 1 - p, one channel decides alone"
     guessing = "a guess is any response, at a time with density 1/(1 + rt)^2"
+    drifts = ACCUMULATORS[model.accumulator].drifts
     assumptions = {
         "architecture": f"{model.architecture}: {_ARCHITECTURES[model.architecture]}",
-        "accumulator": f"{model.accumulator}: {_DRIFTS[model.drift]}",
+        "accumulator": f"{model.accumulator}: {drifts[model.drift]}",
         "rule breaking": breaking if model.rule_breaking else "none",
         "lapse": guessing if model.lapse else "none",
         "pooling": f"{model.pooling}: {_POOLINGS[model.pooling]}",

@@ -54,6 +54,11 @@ class Prior:
     relative: bool | None = None
 
 
+def fields_in_units(parameter: Parameter) -> tuple[str, ...]:
+    """The fields of a prior that have the parameter's own unit."""
+    return DefaultPrior._fields if parameter.link == "identity" else ("centre",)
+
+
 def complete_prior(parameter: Parameter, given: Prior | Mapping[str, float]) -> Prior:
     """Check what the user gave, and fill in the parameter's defaults."""
     names = [field.name for field in fields(Prior)]
@@ -66,13 +71,15 @@ def complete_prior(parameter: Parameter, given: Prior | Mapping[str, float]) -> 
         )
     limits = {"identity": (-math.inf, math.inf), "log": (0, math.inf), "logit": (0, 1)}
     relative = stated.get("relative")
+    in_units = fields_in_units(parameter)
     if relative is None:
-        relative = parameter.scales_with_time and stated.get("centre") is None
-    if relative not in (False, parameter.scales_with_time):
+        relative = bool(parameter.time_power) and all(stated.get(x) is None for x in in_units)
+    if relative not in (False, bool(parameter.time_power)):
         raise InputError(f"The prior for {parameter.name} cannot have relative={relative!r}.")
     complete: dict[str, Any] = {"relative": bool(relative)}
     for name in DefaultPrior._fields:
-        value = getattr(parameter.prior, name) if stated.get(name) is None else stated[name]
+        unit = TYPICAL_RT**parameter.time_power if name in in_units and not relative else 1
+        value = getattr(parameter.prior, name) * unit if stated.get(name) is None else stated[name]
         low, high = limits[parameter.link if name == "centre" else "log"]
         if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
             raise InputError(
@@ -108,7 +115,10 @@ class Hierarchy:
         if len(design.trials.participants) == 1 and pooling == "partial":
             pooling = "none"
         median = float(np.nan_to_num(design.trials.frame["rt"].median(), nan=TYPICAL_RT))
-        priors = {name: _for_median_rt(prior, median) for name, prior in priors.items()}
+        priors = {
+            name: _for_median_rt(prior, design.parameters[name].parameter, median)
+            for name, prior in priors.items()
+        }
         group, own = [], []
         for name, parameter in design.free.items():
             group += _by_coefficient(priors[name], parameter.parameter, parameter.group.terms)
@@ -121,10 +131,12 @@ class Hierarchy:
         return cls(design, pooling, correlated, priors, mean, sd, between_sd, unpooled)
 
 
-def _for_median_rt(prior: Prior, median: float) -> Prior:
-    if prior.relative and prior.centre:
-        return replace(prior, centre=prior.centre * median, relative=False)
-    return prior
+def _for_median_rt(prior: Prior, parameter: Parameter, median: float) -> Prior:
+    if not prior.relative:
+        return prior
+    unit = median**parameter.time_power
+    scaled = {name: getattr(prior, name) * unit for name in fields_in_units(parameter)}
+    return replace(prior, **scaled, relative=False)
 
 
 def _by_coefficient(prior: Any, parameter: Parameter, terms: list[Term]) -> list[tuple[float, ...]]:

@@ -28,8 +28,6 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     "covariance": ("diagonal", "full"),
     "scale": ("match", "mismatch", "none"),
 }
-# With channels, the paper's form: rates by accumulator and signal, and decision settings by rule.
-_CHANNEL_FORMULAS = {"v": "accumulator * present", "B": "accumulator * rule"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,9 +83,8 @@ class Specification:
             self._parameter(formula.parameter, "a formula")
             if given.setdefault(formula.parameter, formula) is not formula:
                 raise InputError(f"{formula.parameter} has two formulas. Join them into one.")
-        usual = {} if self.architecture == "race" else _CHANNEL_FORMULAS
         return {
-            name: given.get(name) or parse_formula(f"{name} ~ {usual.get(name, parameter.formula)}")
+            name: given.get(name) or parse_formula(f"{name} ~ {self._usual_formula(parameter)}")
             for name, parameter in self.parameters.items()
         }
 
@@ -156,6 +153,9 @@ class Specification:
     def hierarchy(self, trials: Trials) -> Hierarchy:
         """The formulas and priors applied to these trials."""
         return Hierarchy.of(self.design(trials), self.all_priors, self.pooling, self.covariance)
+
+    def _usual_formula(self, parameter: Parameter) -> str:
+        return (self.architecture != "race" and parameter.channel_formula) or parameter.formula
 
     def _assumptions(self) -> tuple[object, ...]:
         return (

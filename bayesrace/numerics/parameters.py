@@ -29,13 +29,15 @@ class Parameter:
     in_evidence_units: bool = False
     # Coactivation combines the channels' values as (Σ x^pooling)^(1/pooling); at 0 they share one.
     pooling: Literal[0, 1, 2] = 0
-    # Multiplying all such parameters multiplies RT. Their default centres are per second of RT.
-    scales_with_time: bool = False
+    # Multiplying each parameter by k^time_power multiplies RT by k. Where that power is not 0, the
+    # default prior is for a median RT of 1 s, and follows the data's.
+    time_power: float = 0
+    # The default formulas with channels, and for detection, where those differ from `formula`.
+    channel_formula: str = ""
+    detection_formula: str = ""
 
-    @property
-    def per_second(self) -> float:
-        """A typical value per second of median RT, or 0 if the parameter has no unit of time."""
-        return self.prior.centre * self.scales_with_time
+    def typical(self, median_rt: float) -> float:
+        return self.prior.centre * median_rt**self.time_power
 
 
 NON_DECISION_TIME = Parameter(
@@ -44,7 +46,7 @@ NON_DECISION_TIME = Parameter(
     "log",
     "1",
     DefaultPrior(0.4, 0.5, 0.2, 0.3, 0.1),
-    scales_with_time=True,
+    time_power=1,
 )
 RULE_FOLLOWING = Parameter(
     "p",

@@ -1,5 +1,7 @@
 """Bind a fit's participants to a design that they were not fitted to."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -23,7 +25,7 @@ def bind_design(fitted: Design, design: Trials | pd.DataFrame) -> Binding:
     absent = [name for name in people if name in fitted.trials.frame and name not in trials.frame]
     own = _rows_of(people, trials.frame)
     frame = trials.frame.assign(**{name: own[name] for name in absent})
-    binding = fitted.bind(Trials(frame, trials.channels))
+    binding = fitted.bind(replace(trials, frame=frame))
     _refuse_other_groups(people, binding.conditions.frame)
     return binding
 
@@ -60,7 +62,7 @@ def _cross(trials: Trials, people: pd.DataFrame) -> Trials:
     person, row = np.nonzero(belongs)
     participant = people["participant"].array[person].remove_unused_categories()
     frame = trials.frame.iloc[row].reset_index(drop=True)
-    return Trials(frame.assign(participant=participant), trials.channels)
+    return replace(trials, frame=frame.assign(participant=participant))
 
 
 def _rows_of(people: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """What an accumulator gives the kernel and the simulator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,9 @@ from bayesrace.numerics.parameters import Parameter
 @dataclass(frozen=True)
 class Accumulator:
     """One kind of racer. Non-decision time, architectures and lapses are added around it.
+
+    `drifts` describes each kind that it comes in, the default first: "truncated" always finishes,
+    and "untruncated" may not. If no parameter has `pooling`, it cannot be coactive.
 
     `prepare(parameters, truncated)` turns a tuple of lanes into the `n_constants` lanes that do not
     depend on time.
@@ -32,6 +35,7 @@ class Accumulator:
 
     name: str
     parameters: tuple[Parameter, ...]
+    drifts: Mapping[str, str]
     n_constants: int
     prepare: Callable[..., Any]
     evaluate: Callable[..., Any]

@@ -151,6 +151,8 @@ LBA = Accumulator(
             DefaultPrior(2, 2, 2, 1, 0.5),
             in_evidence_units=True,
             pooling=1,
+            channel_formula="accumulator * present",
+            detection_formula="channel",
         ),
         Parameter(
             "sv",
@@ -161,6 +163,7 @@ LBA = Accumulator(
             may_be_zero=False,
             in_evidence_units=True,
             pooling=2,
+            detection_formula="1",
         ),
         Parameter(
             "B",
@@ -170,7 +173,9 @@ LBA = Accumulator(
             DefaultPrior(1.6, 0.7, 0.4, 0.4, 0.15),
             may_be_zero=False,
             in_evidence_units=True,
-            scales_with_time=True,
+            time_power=1,
+            channel_formula="accumulator * rule",
+            detection_formula="1",
         ),
         Parameter(
             "A",
@@ -179,9 +184,13 @@ LBA = Accumulator(
             "1",
             DefaultPrior(1, 0.7, 0.4, 0.4, 0.2),
             in_evidence_units=True,
-            scales_with_time=True,
+            time_power=1,
         ),
     ),
+    drifts={
+        "truncated": "rates are normal, truncated at 0",
+        "untruncated": "rates are normal, and a negative one never finishes",
+    },
     n_constants=9,
     prepare=_prepare,
     evaluate=_evaluate,
