@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bayesrace import datasets as datasets
     from bayesrace.api import Model as Model
+    from bayesrace.batch import fit_models as fit_models
     from bayesrace.comparing import compare as compare
     from bayesrace.cross_validation import kfold as kfold
     from bayesrace.data import Trials as Trials
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
     from bayesrace.ml_fit import MLFit as MLFit
     from bayesrace.model.files import model_names as model_names
     from bayesrace.model.priors import Prior as Prior
+    from bayesrace.model_free import capacity as capacity
+    from bayesrace.model_free import miller_test as miller_test
+    from bayesrace.model_free import nrpc as nrpc
+    from bayesrace.model_free import race_bounds as race_bounds
+    from bayesrace.model_free import sic as sic
+    from bayesrace.numerics.accumulators.custom import define_accumulator as define_accumulator
     from bayesrace.ops import Coactive as Coactive
     from bayesrace.ops import Logical as Logical
     from bayesrace.ops import Race as Race
@@ -28,6 +35,9 @@ if TYPE_CHECKING:
     from bayesrace.plots import plot_cdf as plot_cdf
     from bayesrace.plots import plot_quantiles as plot_quantiles
     from bayesrace.ratio_test import likelihood_ratio as likelihood_ratio
+    from bayesrace.validation import calibrate as calibrate
+    from bayesrace.validation import recover_models as recover_models
+    from bayesrace.validation import recover_parameters as recover_parameters
 
 # Each name is imported on first use: Numba, ArviZ and PyMC take seconds, and `--help` needs none.
 _HOMES = {
@@ -44,6 +54,10 @@ _HOMES = {
     "model.priors": ("Prior",),
     "ops": ("Coactive", "Logical", "Race"),
     "plots": ("plot_accuracy", "plot_cdf", "plot_quantiles"),
+    "model_free": ("capacity", "miller_test", "nrpc", "race_bounds", "sic"),
+    "validation": ("calibrate", "recover_models", "recover_parameters"),
+    "batch": ("fit_models",),
+    "numerics.accumulators.custom": ("define_accumulator",),
     "ratio_test": ("likelihood_ratio",),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import bayesrace as br
 from bayesrace.cli.console import format_table, say
+from bayesrace.cli.options.values import given
 from bayesrace.cli.output import DRAWS_FILE
-from bayesrace.cli.parser import given
 from bayesrace.errors import InputError
 
 if TYPE_CHECKING:

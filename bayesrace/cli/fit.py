@@ -4,8 +4,8 @@ from argparse import Namespace
 
 import bayesrace as br
 from bayesrace.cli.console import format_table, say
+from bayesrace.cli.options.values import given
 from bayesrace.cli.output import FIT_FILES, check_folder, write_fit
-from bayesrace.cli.parser import given
 from bayesrace.errors import InputError, listing
 
 _COLUMNS = ("channels", "participant", "rt", "response", "rule", "stimulus")
