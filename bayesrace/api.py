@@ -27,6 +27,7 @@ from bayesrace.model.specification import Specification
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.simulator import simulate
 from bayesrace.results.predictions import Predictions, predict
+from bayesrace.tasks.running import Workers
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -165,7 +166,13 @@ class Model(Specification):
         return Fit(self, hierarchy, xr.DataTree.from_dict(groups), sample.diagnostics)
 
     def fit_ml(
-        self, trials: Trials, *, seed: int | None = None, starts: int = 16, progress: bool = True
+        self,
+        trials: Trials,
+        *,
+        seed: int | None = None,
+        starts: int = 16,
+        executor: Workers = None,
+        progress: bool = True,
     ) -> MLFit:
         """Maximise each participant's likelihood. Priors and `pooling` play no part.
 
@@ -176,13 +183,15 @@ class Model(Specification):
             kept with the fit.
         starts
             How many random points each search starts from. More make a local maximum less likely.
+        executor
+            Where the searches run, as in `fit_models`. It does not change the estimates.
         """
         seed = secrets.randbits(32) if seed is None else seed
         check_whole("seed", seed, 0)
         check_whole("starts", starts, 1)
         design = self.design(trials)
         check_feasible(design)
-        fit = MLFit(self, design, maximise(design, seed, starts, progress))
+        fit = MLFit(self, design, maximise(design, seed, starts, progress, executor))
         if not fit.diagnostics.converged:
             warnings.warn(fit.diagnostics.advice, ConvergenceWarning, stacklevel=2)
         return fit
