@@ -102,7 +102,7 @@ def test_miss_codes_among_seconds_are_refused_by_row(code):
         {"rt": "fast"},
         {"response": None},
         {"response": "maybe"},
-        {"rule": "XOR"},
+        {"rule": "NAND"},
         {"lower": None},
         {"participant": None},
     ],

@@ -6,10 +6,9 @@ import bayesrace as br
 from bayesrace.cli.console import format_table, say
 from bayesrace.cli.options.values import given
 from bayesrace.cli.output import FIT_FILES, check_folder, write_fit
+from bayesrace.cli.reading import read_data
 from bayesrace.errors import InputError, listing
 
-_COLUMNS = ("channels", "participant", "rt", "response", "rule", "stimulus")
-_CODING = ("rt_unit", "factors", "responses")
 _MODEL = ("formulas", "pooling", "covariance", "lapse")
 _SAMPLING = ("chains", "draws", "cores", "target_accept", "compress")
 _SEARCH = ("starts",)
@@ -20,7 +19,7 @@ def run(options: Namespace) -> bool:
     """Fit, write and print. Return whether the fit converged."""
     _refuse_unused(options)
     check_folder(options.out, FIT_FILES, options.overwrite)
-    trials = _read(options)
+    trials = read_data(options)
     model = br.Model.load(options.model, **given(options, *_MODEL))
     say(trials, quiet=options.quiet)
     method = model.fit_ml if options.method == "ml" else model.fit
@@ -39,15 +38,6 @@ def run(options: Namespace) -> bool:
 def verdict(fit: "br.Fit") -> str:
     """One line. If the fit failed, its warning has already said what to try."""
     return f"{fit.name}: {fit.diagnostics.advice.splitlines()[0]}"
-
-
-def _read(options: Namespace) -> "br.Trials":
-    trials = br.read_trials(options.data, **given(options, *_COLUMNS, *_CODING))
-    if "subset" not in options:
-        return trials
-    kept = trials.subset(options.subset)
-    say(f"--subset keeps {len(kept):,} of {len(trials):,} trials.", quiet=options.quiet)
-    return kept
 
 
 def _refuse_unused(options: Namespace) -> None:

@@ -39,15 +39,18 @@ def read_signal(table: Table, column: pd.Series) -> pd.Series:
     return signal.astype("int64") if (signal == signal.round()).all() else signal
 
 
-def read_rule(table: Table, rule: str) -> pd.Categorical:
-    """Each trial's rule, from a column or a constant."""
+def read_rule(table: Table, rule: str, go_no_go: bool) -> pd.Categorical:
+    """Each trial's rule, from a column or a constant. Detection is OR unless the data say more."""
+    if go_no_go and rule == "rule" and table.find(rule) is None:
+        _refuse_unnamed_rule(table)
+        rule = "OR"
     constant = fold(rule).upper()
     if constant not in RULES or rule in table.frame:
         column = table.column(
             rule, "Pass rule='AND' or rule='OR', or the name of the column that holds the rule."
         )
         labels = as_labels(column).map(fold).str.upper()
-        table.refuse(column, ~labels.isin(RULES), "The rule is AND or OR.")
+        table.refuse(column, ~labels.isin(RULES), "The rule is AND, OR or XOR.")
         declared = (
             [fold(level).upper() for level in column.cat.categories]
             if is_declared(column)
@@ -59,15 +62,38 @@ def read_rule(table: Table, rule: str) -> pd.Categorical:
         stated = as_labels(table.frame[name]).map(fold).str.upper()
         table.refuse(
             table.frame[name],
-            stated.isin([*RULES, "XOR"]) & (stated != constant),
+            stated.isin(RULES) & (stated != constant),
             f"That contradicts rule={rule!r}. Leave the argument out to use the column.",
         )
     return pd.Categorical([constant] * len(table.frame))
 
 
-def response_labels(table: Table, column: pd.Series, seconds: pd.Series) -> pd.Series:
+def _refuse_unnamed_rule(table: Table) -> None:
+    for name, column in table.frame.items():
+        if column.nunique() > 2 * len(RULES):
+            continue
+        if {fold(cell).upper() for cell in column.unique()} & {"AND", "XOR"}:
+            raise InputError(
+                f"There is no column 'rule', but {name!r} may hold the rule. Pass rule={name!r} "
+                "to use it, or rule='OR'."
+            )
+
+
+def response_labels(
+    table: Table, column: pd.Series, seconds: pd.Series, late: pd.Series, withheld: str | None
+) -> pd.Series:
     """The responses as text, missing exactly where the RT is."""
-    labels = _choice_labels(column)
+    labels = _choice_labels(column).mask(late)
+    if withheld is not None:
+        spellings = [key for key, meaning in _YES_OR_NO.items() if meaning == withheld]
+        held_back = labels.map(fold).isin([fold(_choice_label(withheld)), *spellings])
+        table.refuse(
+            column,
+            held_back & seconds.notna(),
+            "That response is withheld, yet it has an RT. If that is when the trial timed out, "
+            "pass deadline=.",
+        )
+        labels = labels.mask(held_back)
     labels = labels.mask(seconds.isna() & labels.map(fold).isin(NO_RESPONSE))
     table.refuse(
         column, labels.notna() & seconds.isna(), f"There is no RT there. {HOW_TO_MARK_A_MISS}"
@@ -94,6 +120,7 @@ def code_choices(
     response: pd.Series,
     stimulus: pd.Series | None,
     responses: Sequence[object] | None,
+    withheld: str | None,
 ) -> dict[str, pd.Categorical]:
     """A plain race's `response` and `stimulus`, over one set of levels."""
     columns = {"response": response}
@@ -102,6 +129,10 @@ def code_choices(
         table.refuse(stimulus, columns["stimulus"].isna(), "Every trial needs a stimulus.")
     if responses is None:
         levels = _observed_choices(table, list(columns.values()))
+        if withheld is not None and fold(_choice_label(withheld)) not in map(fold, levels):
+            if stimulus is not None and set(levels) - set(response):
+                raise InputError(f"withheld={withheld!r} is none of {quoted(levels)}.")
+            levels.append(_choice_label(withheld))
     else:
         levels = [_choice_label(level) for level in responses]
         if len(set(levels)) < len(levels):
@@ -116,6 +147,16 @@ def code_choices(
         )
         coded[role] = pd.Categorical(matched, categories=levels)
     return {role: coded[role] for role in ("stimulus", "response") if role in coded}
+
+
+def withheld_level(withheld: str | None, levels: Sequence[str]) -> str | None:
+    """The withheld response, spelt as the responses are."""
+    if withheld is None:
+        return None
+    for level in levels:
+        if fold(level) == fold(_choice_label(withheld)):
+            return level
+    raise InputError(f"withheld={withheld!r} is none of the responses, {quoted(levels)}.")
 
 
 def _observed_choices(table: Table, columns: list[pd.Series]) -> list[str]:

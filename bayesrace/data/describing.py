@@ -27,6 +27,7 @@ def describe(trials: Trials) -> str:
         f"Participants: {len(counts)} ({listing(trials.participants, 12)}), {each} trials each",
         f"Responses: {listing(trials.responses)}",
     ]
+    lines += _settings(trials)
     others = [name for name in frame if name not in ("participant", "rt", "response", *conditions)]
     if others:
         lines.append(f"Other columns: {listing(others, 12)}")
@@ -35,6 +36,24 @@ def describe(trials: Trials) -> str:
     if empty := _empty_cells(frame, conditions):
         lines.append(f"No trials for: {listing(empty)}")
     return "\n".join(lines)
+
+
+def _settings(trials: Trials) -> list[str]:
+    lines = []
+    if trials.withheld is not None:
+        lines.append(f"Withheld: {trials.withheld} is given by not responding")
+    if trials.window is not None:
+        lines.append(f"Window: {trials.window[0]:g} to {trials.window[1]:g} s")
+    if isinstance(trials.deadline, str):
+        lines.append(f"Deadline: column {trials.deadline}")
+    elif trials.deadline is not None:
+        lines.append(f"Deadline: {trials.deadline:g} s")
+    if trials.onsets:
+        lines.append(f"Onsets: {listing(f'{a} is late by {b}' for a, b in trials.onsets)}")
+    for title, counts in (("Left out", trials.exclusions), ("Read as no response", trials.recoded)):
+        if counts:
+            lines.append(f"{title}: " + "; ".join(f"{n:,} {reason}" for reason, n in counts))
+    return lines
 
 
 def _condition_columns(trials: Trials) -> list[str]:

@@ -29,7 +29,7 @@ def check_choices(trials: Trials) -> None:
     frame = trials.frame
     if trials.channels or frame["response"].count() < MIN_TRIALS:
         return
-    given = set(frame["response"].dropna())
+    given = set(frame["response"].dropna()) | ({trials.withheld} if trials.withheld else set())
     shown = set(frame["stimulus"]) if "stimulus" in frame else None
     if shown is not None and given.isdisjoint(shown):
         raise InputError(
@@ -55,6 +55,9 @@ def check_accuracy(trials: Trials) -> None:
     who = frame["participant"].astype(str)
     if trials.channels:
         who = who + " under " + frame["rule"].astype(str)
+    if trials.withheld is not None:
+        # Missing most faint signals is no sign of a wrong coding; many false alarms are.
+        correct = correct.where(trials.correct_response == trials.withheld)
     low = _below_chance(correct, who, chance)
     low = low or _below_chance(correct, pd.Series("the whole sample", frame.index), chance)
     if trials.channels and not low:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 LAYOUT_ATTRIBUTE = "bayesrace_trials"
 
 
-def frame_to_dataset(frame: pd.DataFrame, channels: tuple[str, ...]) -> xr.Dataset:
+def frame_to_dataset(frame: pd.DataFrame, settings: dict[str, Any]) -> xr.Dataset:
     """Store numbers as they are, and labels as integer codes."""
     import xarray as xr
 
@@ -26,20 +26,24 @@ def frame_to_dataset(frame: pd.DataFrame, channels: tuple[str, ...]) -> xr.Datas
         values, description = _encode(column)
         variables[f"column_{position}"] = ("trial", values, {"long_name": str(name)})
         columns.append({"name": name, **description})
-    layout = json.dumps({"channels": channels, "columns": columns}, default=str)
+    layout = json.dumps({**settings, "columns": columns}, default=str)
     return xr.Dataset(variables, attrs={LAYOUT_ATTRIBUTE: layout})
 
 
-def frame_from_dataset(dataset: xr.Dataset) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """The frame and the channel names that `frame_to_dataset` stored."""
+def frame_from_dataset(dataset: xr.Dataset) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The frame and the settings that `frame_to_dataset` stored."""
     if LAYOUT_ATTRIBUTE not in dataset.attrs:
         raise InputError("This dataset holds no trials: it was not made by Trials.to_dataset().")
     layout = json.loads(dataset.attrs[LAYOUT_ATTRIBUTE])
     columns = {
         description["name"]: _decode(dataset[f"column_{position}"].to_numpy(), description)
-        for position, description in enumerate(layout["columns"])
+        for position, description in enumerate(layout.pop("columns"))
     }
-    return pd.DataFrame(columns), tuple(layout["channels"])
+    return pd.DataFrame(columns), {name: _frozen(value) for name, value in layout.items()}
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def _encode(column: pd.Series) -> tuple[np.ndarray, dict[str, Any]]:

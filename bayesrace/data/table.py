@@ -24,6 +24,12 @@ class Table:
     lines: np.ndarray
     files: np.ndarray | None = None
     from_collection: bool = False
+    positions: np.ndarray | None = None
+
+    def skipped_above(self) -> np.ndarray:
+        """How many rows that are not trials the source had above each row."""
+        kept = np.arange(len(self.frame))
+        return np.zeros_like(kept) if self.positions is None else self.positions - kept
 
     def find(self, name: str) -> str | None:
         """The column of that name, or else the one that differs only in case and spacing."""

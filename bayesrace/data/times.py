@@ -20,12 +20,17 @@ MAX_SECONDS = 100.0
 MOST_PAUSES = 0.002
 
 
+def per_second(unit: str | None) -> float:
+    """How many of this unit make a second."""
+    if unit not in PER_SECOND:
+        raise InputError(f"rt_unit is 's' or 'ms', not {unit!r}.")
+    return PER_SECOND[unit]
+
+
 def read_seconds(
     table: Table, column: pd.Series, unit: str | None, participants: pd.Categorical
 ) -> pd.Series:
     """The RT column in seconds, with NaN for no response."""
-    if unit not in PER_SECOND:
-        raise InputError(f"rt_unit is 's' or 'ms', not {unit!r}.")
     times, unreadable = as_numbers(column)
     if unreadable.any():
         table.refuse(
@@ -41,7 +46,7 @@ def read_seconds(
         raise InputError(
             f"Column {column.name!r} holds no RTs. Read trials without outcomes with read_design."
         )
-    seconds = times / PER_SECOND[unit]
+    seconds = times / per_second(unit)
     coded = times.isin(MISS_CODES) & (seconds > 1)
     if table.from_collection:
         _check_unit(times.mask(coded).groupby(table.files).median(), "file", unit)

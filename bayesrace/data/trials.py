@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -45,6 +45,10 @@ class Trials:
         When trials timed out: seconds, or the name of a column of seconds.
     onsets
         Pairs of a channel and the column that holds how many seconds late it started.
+    exclusions
+        Pairs of a reason and the number of rows that were left out for it, in order.
+    recoded
+        Pairs of a reason and the number of trials that became "no response" for it when read.
     """
 
     frame: pd.DataFrame
@@ -53,6 +57,8 @@ class Trials:
     window: tuple[float, float] | None = None
     deadline: float | str | None = None
     onsets: tuple[tuple[str, str], ...] = ()
+    exclusions: tuple[tuple[str, int], ...] = ()
+    recoded: tuple[tuple[str, int], ...] = ()
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -106,17 +112,21 @@ class Trials:
         return agrees.mask(given.isna()).rename("correct")
 
     def subset(self, mask_or_query: ArrayLike | str) -> Trials:
-        """Keep the trials that a boolean mask, or a query such as ``"rt < 2"``, selects.
+        """Keep the trials that a boolean mask, or a query such as ``"block > 1"``, selects.
 
         Levels that no longer occur are dropped, except responses: an accumulator still races when
-        it never wins.
+        it never wins. To trim by RT, read with `window=` instead: a model knows nothing of a
+        subset, so one that depends on the RT biases the fit.
         """
         frame = self.frame[selected_rows(self.frame, mask_or_query)].reset_index(drop=True)
         response_columns = ["response"] if self.channels else ["response", "stimulus"]
         for name in frame.select_dtypes("category"):
             if name not in response_columns:
                 frame[name] = frame[name].cat.remove_unused_categories()
-        return replace(self, frame=frame)
+        query = f" ({mask_or_query})" if isinstance(mask_or_query, str) else ""
+        dropped = [(f"outside the subset{query}", len(self) - len(frame))]
+        exclusions = (*self.exclusions, *dropped) if len(frame) < len(self) else self.exclusions
+        return replace(self, frame=frame, exclusions=exclusions)
 
     def with_outcomes(self, rt: ArrayLike, response_codes: ArrayLike) -> Trials:
         """The same design with other outcomes.
@@ -144,17 +154,21 @@ class Trials:
             )
         response = pd.Categorical.from_codes(codes.astype(int), dtype=self.frame["response"].dtype)
         frame = self.frame.assign(rt=np.where(responded, seconds, np.nan), response=response)
-        return replace(self, frame=frame)
+        return replace(self, frame=frame, exclusions=(), recoded=())
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write a file that `read_trials` reads back, with RTs in seconds and misses left empty."""
-        self.frame.to_csv(path, index=False)
+        # Detection data are known by having no response column.
+        detection = bool(self.channels) and self.withheld == "no"
+        self.frame.drop(columns=["response"] if detection else []).to_csv(path, index=False)
 
     def to_dataset(self) -> xr.Dataset:
         """A Dataset that netCDF can hold, and from which `from_dataset` restores these trials."""
-        return frame_to_dataset(self.frame, self.channels)
+        settings = {field.name: getattr(self, field.name) for field in fields(self)}
+        return frame_to_dataset(settings.pop("frame"), settings)
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Trials:
         """Restore what `to_dataset` made."""
-        return cls(*frame_from_dataset(dataset))
+        frame, settings = frame_from_dataset(dataset)
+        return cls(frame, **settings)

@@ -33,11 +33,17 @@ def bind_design(fitted: Design, design: Trials | pd.DataFrame) -> Binding:
 def _read(fitted: Trials, design: pd.DataFrame, people: pd.DataFrame) -> Trials:
     given = {fold(str(name)) for name in design}
     rules = list(fitted.frame["rule"].unique()) if fitted.channels else []
+    if len(rules) > 1 and "rule" not in given:
+        raise InputError(f"The fit has the rules {listing(rules)}. Give the design a rule column.")
     trials = read_design(
         design,
         channels=fitted.channels,
         responses=fitted.responses,
         rule=rules[0] if len(rules) == 1 and "rule" not in given else "rule",
+        withheld=fitted.withheld,
+        window=fitted.window,
+        deadline=fitted.deadline,
+        onsets=dict(fitted.onsets),
         factors=[
             name
             for name, column in fitted.frame.items()

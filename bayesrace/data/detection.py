@@ -1,0 +1,47 @@
+"""Telling detection data from yes/no data whose response column was not found."""
+
+import re
+from difflib import SequenceMatcher
+
+import pandas as pd
+
+from bayesrace.data.cells import as_labels
+from bayesrace.data.layout import Layout
+from bayesrace.data.table import Table, fold
+from bayesrace.data.trials import Trials
+from bayesrace.errors import InputError
+
+_NAMES_A_RESPONSE = re.compile(r"resp|answer|choice|key|button|decision|antwort|r[eé]ponse|^r$")
+_MOST_KEYS = 4
+_ADVICE = "or response=None if people only pressed a key or did not."
+
+
+def refuse_unnamed_responses(table: Table, layout: Layout, trials: Trials) -> None:
+    """Raise if data that were taken for detection show signs of a second response."""
+    responded = trials.frame["rt"].notna()
+    used = {table.find(name) for name in layout.expected() if name not in layout.factors}
+    for name, column in table.frame.items():
+        if name not in used and _holds_responses(str(name), column, responded):
+            raise InputError(
+                f"There is no column 'response', but {name!r} may hold the responses. Pass "
+                f"response={name!r} to use it, {_ADVICE}"
+            )
+    to_withhold = trials.correct_response == trials.withheld
+    blank = (trials.frame[list(trials.channels)] == 0).all(axis="columns")
+    for rows in (to_withhold, to_withhold & blank):
+        if 2 * responded[rows].sum() > rows.sum():
+            raise InputError(
+                f"There is no column 'response', yet {responded[rows].mean():.0%} of {rows.sum()} "
+                f"trials that call for {trials.withheld!r} have an RT, so this does not look like "
+                f"detection. Name the column of responses with response=, {_ADVICE}"
+            )
+
+
+def _holds_responses(name: str, column: pd.Series, responded: pd.Series) -> bool:
+    if fold(name).startswith("previous_") or column.nunique() > 3 * _MOST_KEYS:
+        return False
+    given = {fold(label) for label in as_labels(column[responded]).dropna().unique()}
+    if not 1 < len(given) <= _MOST_KEYS:
+        return False
+    misspelt = SequenceMatcher(None, fold(name), "response").ratio() >= 0.75
+    return misspelt or bool(_NAMES_A_RESPONSE.search(fold(name))) or given >= {"yes", "no"}
