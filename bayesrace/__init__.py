@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from bayesrace.example import example_trials as example_trials
     from bayesrace.fit import Fit as Fit
     from bayesrace.loading import load as load
+    from bayesrace.marginal import marginal_likelihood as marginal_likelihood
     from bayesrace.ml_fit import MLFit as MLFit
     from bayesrace.model.files import model_names as model_names
     from bayesrace.model.priors import Prior as Prior
     from bayesrace.model_free import capacity as capacity
+    from bayesrace.model_free import history_effects as history_effects
     from bayesrace.model_free import miller_test as miller_test
     from bayesrace.model_free import nrpc as nrpc
     from bayesrace.model_free import race_bounds as race_bounds
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from bayesrace.plots import plot_cdf as plot_cdf
     from bayesrace.plots import plot_quantiles as plot_quantiles
     from bayesrace.ratio_test import likelihood_ratio as likelihood_ratio
+    from bayesrace.sensitivity import prior_sensitivity as prior_sensitivity
     from bayesrace.validation import calibrate as calibrate
     from bayesrace.validation import recover_models as recover_models
     from bayesrace.validation import recover_parameters as recover_parameters
@@ -49,16 +52,18 @@ _HOMES = {
     "example": ("example_trials",),
     "fit": ("Fit",),
     "loading": ("load",),
+    "marginal": ("marginal_likelihood",),
     "ml_fit": ("MLFit",),
     "model.files": ("model_names",),
     "model.priors": ("Prior",),
     "ops": ("Coactive", "Logical", "Race"),
     "plots": ("plot_accuracy", "plot_cdf", "plot_quantiles"),
-    "model_free": ("capacity", "miller_test", "nrpc", "race_bounds", "sic"),
+    "model_free": ("capacity", "history_effects", "miller_test", "nrpc", "race_bounds", "sic"),
     "validation": ("calibrate", "recover_models", "recover_parameters"),
     "batch": ("fit_models",),
     "numerics.accumulators.custom": ("define_accumulator",),
     "ratio_test": ("likelihood_ratio",),
+    "sensitivity": ("prior_sensitivity",),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = list(_MODULES)
