@@ -84,7 +84,7 @@ def test_a_possible_thousands_separator_is_not_guessed(tmp_path, slow):
 
 
 def test_unreadable_files_are_explained(tmp_path):
-    for name, message in [("a.csv", "UTF-8"), ("a.csv.gz", "Cannot read"), ("a.xlsx", "as CSV")]:
+    for name, message in [("a.csv", "UTF-8"), ("a.csv.gz", "Cannot read"), ("a.xlsx", "a workbook")]:
         (tmp_path / name).write_bytes(CLEAN.encode("utf-16"))
         with pytest.raises(InputError, match=message):
             read(tmp_path / name)

@@ -184,8 +184,9 @@ def test_labels_that_may_not_be_responses_are_pointed_out():
         read_trials(frame, responses=["right", "left"])
     with pytest.raises(InputError, match="share no label"):
         read_trials(motion().assign(response=["f", "j"] * 20))
+    assert read_trials(changed(motion(), 3, response="Right")).correct.all()
     with pytest.raises(InputError, match="letter case"):
-        read_trials(changed(motion(), 3, response="Right"))
+        read_trials(motion().assign(stimulus=["a", "A"] * 20, response=["a", "A"] * 20))
 
 
 def test_other_columns_are_kept_for_formulas():

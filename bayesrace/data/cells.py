@@ -27,15 +27,18 @@ def as_label(cell: Any) -> str:
 
 def as_labels(column: pd.Series, missing: Iterable[str] = MISSING) -> pd.Series:
     """A column as text, with NaN in its empty cells."""
-    labels = column.astype(object).map(as_label, na_action="ignore").astype(object)
-    return labels.mask(labels.isin(list(missing)))
+    codes, cells = pd.factorize(column)
+    empty = set(missing)
+    labels = [np.nan if label in empty else label for label in map(as_label, cells)]
+    texts = np.array([*labels, np.nan], dtype=object)[codes]
+    return pd.Series(texts, column.index, dtype=object, name=column.name)
 
 
 def as_numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
     """A column as floats, and which of its cells hold something that is not clearly a number."""
     if column.dtype.kind in "iuf":
         return column.astype(float), pd.Series(False, index=column.index)
-    labels = as_labels(column)
+    labels = as_labels(column, (*MISSING, "NULL"))
     texts = {label: label.replace("\N{MINUS SIGN}", "-") for label in labels.dropna().unique()}
     texts = {label: text for label, text in texts.items() if _NUMBER.fullmatch(text)}
     unclear = _maybe_thousands(list(texts.values()))
@@ -87,3 +90,17 @@ def case_twins(levels: Iterable[str]) -> list[str]:
     for level in levels:
         groups.setdefault(fold(level), []).append(level)
     return [level for group in groups.values() if len(group) > 1 for level in group]
+
+
+def usual_spellings(labels: pd.Series, only_words: bool) -> dict[str, str]:
+    """For each label that is another in other letter case, the commonest of them.
+
+    Case can carry meaning in short codes such as Av and aV, so `only_words` leaves those alone.
+    """
+    counts = labels.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    usual: dict[str, str] = {}
+    for label in case_twins(counts.index):
+        plain = label in (label.lower(), label.upper(), label.title(), label.capitalize())
+        if not only_words or (plain and re.search(r"[^\W\d]{4}", label)):
+            usual[label] = next((u for u in usual.values() if fold(u) == fold(label)), label)
+    return {label: spelling for label, spelling in usual.items() if label != spelling}

@@ -1,42 +1,27 @@
-"""Signals, rules, stimuli and responses in their canonical coding."""
+"""Rules, stimuli and responses in their canonical coding."""
 
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from bayesrace.data.cells import (
     as_label,
     as_labels,
-    as_numbers,
     case_twins,
     is_declared,
     natural_key,
+    usual_spellings,
 )
 from bayesrace.data.table import Table, fold, quoted
 from bayesrace.data.times import HOW_TO_MARK_A_MISS, NO_RESPONSE
 from bayesrace.data.trials import RULES, YES_NO
 from bayesrace.errors import InputError
 
-_YES_OR_NO = {
+YES_OR_NO = {
     **dict.fromkeys(("yes", "y", "true", "1"), "yes"),
     **dict.fromkeys(("no", "n", "false", "0"), "no"),
 }
-_BOOLEAN_SIGNALS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "present": 1.0, "absent": 0.0}
-
-
-def read_signal(table: Table, column: pd.Series) -> pd.Series:
-    """A channel's signal, as integers unless some level is fractional."""
-    signal, unreadable = as_numbers(column)
-    if unreadable.any():
-        signal = signal.fillna(as_labels(column).map(fold).map(_BOOLEAN_SIGNALS).astype(float))
-    table.refuse(
-        column,
-        ~np.isfinite(signal),
-        "A signal is a number: 0 for absent, and any other value for a level of salience.",
-    )
-    return signal.astype("int64") if (signal == signal.round()).all() else signal
 
 
 def read_rule(table: Table, rule: str, go_no_go: bool) -> pd.Categorical:
@@ -79,38 +64,14 @@ def _refuse_unnamed_rule(table: Table) -> None:
             )
 
 
-def response_labels(
-    table: Table, column: pd.Series, seconds: pd.Series, late: pd.Series, withheld: str | None
-) -> pd.Series:
-    """The responses as text, missing exactly where the RT is."""
-    labels = _choice_labels(column).mask(late)
-    if withheld is not None:
-        spellings = [key for key, meaning in _YES_OR_NO.items() if meaning == withheld]
-        held_back = labels.map(fold).isin([fold(_choice_label(withheld)), *spellings])
-        table.refuse(
-            column,
-            held_back & seconds.notna(),
-            "That response is withheld, yet it has an RT. If that is when the trial timed out, "
-            "pass deadline=.",
-        )
-        labels = labels.mask(held_back)
-    labels = labels.mask(seconds.isna() & labels.map(fold).isin(NO_RESPONSE))
-    table.refuse(
-        column, labels.notna() & seconds.isna(), f"There is no RT there. {HOW_TO_MARK_A_MISS}"
-    )
-    table.refuse(
-        column, labels.isna() & seconds.notna(), f"But there is an RT there. {HOW_TO_MARK_A_MISS}"
-    )
-    return labels
-
-
 def code_yes_no(table: Table, labels: pd.Series) -> pd.Categorical:
     """Responses to channel data."""
-    answers = labels.map(fold).map(_YES_OR_NO)
+    answers = labels.map(fold).map(YES_OR_NO)
     table.refuse(
         labels,
         answers.isna() & labels.notna(),
-        f"With channels, a response is yes or no (or y/n, true/false, 1/0). {HOW_TO_MARK_A_MISS}",
+        "With channels, a response is yes or no (or y/n, true/false, 1/0). Say what other labels "
+        f"mean with keys=. {HOW_TO_MARK_A_MISS}",
     )
     return pd.Categorical(answers, categories=YES_NO)
 
@@ -125,16 +86,17 @@ def code_choices(
     """A plain race's `response` and `stimulus`, over one set of levels."""
     columns = {"response": response}
     if stimulus is not None:
-        columns["stimulus"] = _choice_labels(stimulus)
+        columns["stimulus"] = choice_labels(stimulus)
         table.refuse(stimulus, columns["stimulus"].isna(), "Every trial needs a stimulus.")
     if responses is None:
+        columns = _in_one_case(columns)
         levels = _observed_choices(table, list(columns.values()))
-        if withheld is not None and fold(_choice_label(withheld)) not in map(fold, levels):
+        if withheld is not None and fold(choice_label(withheld)) not in map(fold, levels):
             if stimulus is not None and set(levels) - set(response):
                 raise InputError(f"withheld={withheld!r} is none of {quoted(levels)}.")
-            levels.append(_choice_label(withheld))
+            levels.append(choice_label(withheld))
     else:
-        levels = [_choice_label(level) for level in responses]
+        levels = [choice_label(level) for level in responses]
         if len(set(levels)) < len(levels):
             raise InputError(f"responses= names a response twice: {quoted(levels)}.")
     twins = case_twins(levels)
@@ -149,12 +111,22 @@ def code_choices(
     return {role: coded[role] for role in ("stimulus", "response") if role in coded}
 
 
+def _in_one_case(columns: dict[str, pd.Series]) -> dict[str, pd.Series]:
+    """Undo Caps Lock, unless the stimuli are short codes that letter case may tell apart."""
+    respelt = {}
+    if "stimulus" in columns:
+        stimulus = columns["stimulus"]
+        respelt["stimulus"] = stimulus.replace(usual_spellings(stimulus, only_words=True))
+    response = columns["response"]
+    return {"response": response.replace(usual_spellings(response, only_words=False)), **respelt}
+
+
 def withheld_level(withheld: str | None, levels: Sequence[str]) -> str | None:
     """The withheld response, spelt as the responses are."""
     if withheld is None:
         return None
     for level in levels:
-        if fold(level) == fold(_choice_label(withheld)):
+        if fold(level) == fold(choice_label(withheld)):
             return level
     raise InputError(f"withheld={withheld!r} is none of the responses, {quoted(levels)}.")
 
@@ -166,7 +138,7 @@ def _observed_choices(table: Table, columns: list[pd.Series]) -> list[str]:
     for labels in columns:
         source = table.frame.get(labels.name)
         if source is not None and is_declared(source):
-            declared += _choice_labels(source.cat.categories.to_series()).dropna().tolist()
+            declared += choice_labels(source.cat.categories.to_series()).dropna().tolist()
         used = list(labels.dropna().unique())
         if twins := case_twins(used):
             raise InputError(
@@ -180,10 +152,12 @@ def _observed_choices(table: Table, columns: list[pd.Series]) -> list[str]:
     return list(dict.fromkeys([*first, *sorted(spelling.values(), key=natural_key)]))
 
 
-def _choice_labels(column: pd.Series) -> pd.Series:
-    return as_labels(column).map(_choice_label, na_action="ignore").astype(object)
+def choice_labels(column: pd.Series) -> pd.Series:
+    """A column of stimuli or responses as text."""
+    labels = as_labels(column)
+    return labels.map({one: choice_label(one) for one in labels.dropna().unique()}).astype(object)
 
 
-def _choice_label(cell: object) -> str:
-    # A column with misses is often written as 1.0 where the stimulus is written as 1.
+def choice_label(cell: object) -> str:
+    """A column with misses is often written as 1.0 where the stimulus is written as 1."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", as_label(cell))

@@ -1,54 +1,29 @@
 """One CSV or TSV file as a table of text."""
 
-import bz2
 import csv
-import gzip
-import lzma
-import zipfile
-import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from bayesrace.data.table import Table, fold, warn
+from bayesrace.data.grid import MAX_LINES_ABOVE_HEADER, NumberedRow, header_merit, to_table
+from bayesrace.data.limits import check_size
+from bayesrace.data.table import Table
+from bayesrace.data.text import unescape
 from bayesrace.errors import InputError, listing
 
-DELIMITERS = ",;\t|"
-MAX_LINES_ABOVE_HEADER = 100
+DELIMITERS = ",;\t| "
 
 
-def _unzip(path: Path) -> bytes:
-    with zipfile.ZipFile(path) as archive:
-        members = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
-        if len(members) != 1:
-            raise InputError(f"{path} holds {len(members)} files. Unpack it and pass the folder.")
-        return archive.read(members[0])
-
-
-DECOMPRESSORS: dict[str, Callable[[Path], bytes]] = {
-    ".gz": lambda path: gzip.decompress(path.read_bytes()),
-    ".bz2": lambda path: bz2.decompress(path.read_bytes()),
-    ".xz": lambda path: lzma.decompress(path.read_bytes()),
-    ".zip": _unzip,
-}
-
-
-def read_delimited(path: Path, expected: Collection[str]) -> Table:
+def read_delimited(path: Path, text: str, expected: Collection[str]) -> Table:
     """Read a file whose header is the line that names most of the `expected` columns."""
-    lines = _read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n\x1a")
+    check_size(path, text.count("\n"), 1)
+    lines = text.split("\n")
     if not any(line.strip() for line in lines):
         raise InputError(f"{path} is empty.")
-    start, delimiter = _find_header(lines, {fold(name) for name in expected})
-    (_, header), *records = _parse(lines, start, delimiter, path)
-    if not records:
-        raise InputError(f"{path} has no trials below its header (line {start + 1}).")
-    named = _filled_width(header)
-    above = [n + 1 for n in range(start) if sum(map(bool, _split(lines[n], delimiter))) >= named]
-    if above and named > 1:
-        warn(f"Skipped what may be trials above the header of {path}: line {listing(above)}.")
-    width = len(header)
+    start, delimiter = _find_header(lines, expected)
+    check_size(path, len(lines) - start - 1, len(_split(lines[start], delimiter)))
+    header, *records = _parse(lines, start, delimiter, path)
+    named, width = _filled_width(header[1]), len(header[1])
     ragged = [n for n, cells in records if len(cells) < named or _filled_width(cells) > width]
     if ragged:
         raise InputError(
@@ -56,29 +31,21 @@ def read_delimited(path: Path, expected: Collection[str]) -> Table:
             f"{listing(ragged)} does not. Look for a cut-off row, a note below the table, or an "
             f"unquoted {delimiter!r} inside a value."
         )
-    frame = pd.DataFrame([(cells + [""] * width)[:width] for _, cells in records], columns=header)
-    numbers = np.array([number for number, _ in records])
-    return Table(frame, numbers, np.full(len(frame), str(path), dtype=object))
+    above = [(n + 1, _split(lines[n], delimiter)) for n in range(start)]
+    return to_table(str(path), above, header, records)
 
 
-def _read_text(path: Path) -> str:
-    try:
-        return DECOMPRESSORS.get(path.suffix.lower(), Path.read_bytes)(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    except InputError:
-        raise
-    except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
-
-
-def _find_header(lines: list[str], expected: set[str]) -> tuple[int, str]:
-    def merit(candidate: tuple[int, str]) -> tuple[int, int]:
-        cells = [fold(cell) for cell in _split(lines[candidate[0]], candidate[1]) if cell]
-        return len(expected.intersection(cells)), len(cells)
+def _find_header(lines: list[str], expected: Collection[str]) -> tuple[int, str]:
+    def merit(candidate: tuple[int, str]) -> tuple[int, bool, int]:
+        start, delimiter = candidate
+        named, filled = header_merit(_split(lines[start], delimiter), expected)
+        # Any title has spaces, and one may mention a column.
+        return (named if delimiter != " " or named > 1 else 0), delimiter != " ", filled
 
     starts = [n for n, line in enumerate(lines) if line.strip()][:MAX_LINES_ABOVE_HEADER]
-    return max(((start, delimiter) for start in starts for delimiter in DELIMITERS), key=merit)
+    candidates = [(start, delimiter) for start in starts for delimiter in DELIMITERS]
+    marked = max((one for one in candidates if one[1] != " "), key=merit)
+    return marked if merit(marked)[0] and merit(marked)[2] > 1 else max(candidates, key=merit)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -88,7 +55,7 @@ def _split(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(reader)]
 
 
-def _parse(lines: list[str], start: int, delimiter: str, path: Path) -> list[tuple[int, list[str]]]:
+def _parse(lines: list[str], start: int, delimiter: str, path: Path) -> list[NumberedRow]:
     """The header and the rows that are not blank, each with its line number."""
     # Strict, because an unclosed quote would otherwise swallow the rows after it.
     reader = csv.reader(
@@ -97,11 +64,11 @@ def _parse(lines: list[str], start: int, delimiter: str, path: Path) -> list[tup
         skipinitialspace=True,
         strict=True,
     )
-    records: list[tuple[int, list[str]]] = []
+    records: list[NumberedRow] = []
     number = start + 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = [unescape(c) if c[:1] == "'" else c for c in map(str.strip, row)]
             if any(cells) or not records:
                 records.append((number, cells))
             number = start + reader.line_num + 1

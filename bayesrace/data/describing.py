@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from html import escape
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from bayesrace.data.suspicions import suspicions
 from bayesrace.errors import listing
 
 if TYPE_CHECKING:
@@ -15,27 +17,44 @@ MAX_PRINTED_CONDITIONS = 40
 
 
 def describe(trials: Trials) -> str:
-    """Participants, then counts, accuracy and RT range per condition, then empty cells."""
-    frame = trials.frame
-    if frame.empty:
+    """What was read, then counts, accuracy and RT range per condition, then what looks odd."""
+    if trials.frame.empty:
         return "Trials: none"
-    conditions = _condition_columns(trials)
+    table = _condition_table(trials, _condition_columns(trials))
+    cells = table.to_string(index=False, na_rep="-", max_rows=MAX_PRINTED_CONDITIONS)
+    return "\n".join([*_overview(trials), cells, *_doubts(trials)])
+
+
+def describe_in_html(trials: Trials) -> str:
+    """The same for a notebook, where labels must be taken for neither markup nor TeX."""
+    if trials.frame.empty:
+        return "<p>Trials: none</p>"
+    table = _condition_table(trials, _condition_columns(trials))
+    cells = table.to_html(index=False, na_rep="-", max_rows=MAX_PRINTED_CONDITIONS, border=0)
+    above, below = ("<br>".join(map(escape, part(trials))) for part in (_overview, _doubts))
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{cells}<p>{below}</p></div>'
+
+
+def _overview(trials: Trials) -> list[str]:
+    frame = trials.frame
     counts = frame["participant"].value_counts()
     each = f"{counts.min()}" + (f" to {counts.max()}" if counts.max() > counts.min() else "")
     lines = [
         f"Trials: {len(frame):,}",
         f"Participants: {len(counts)} ({listing(trials.participants, 12)}), {each} trials each",
         f"Responses: {listing(trials.responses)}",
+        *_settings(trials),
     ]
-    lines += _settings(trials)
-    others = [name for name in frame if name not in ("participant", "rt", "response", *conditions)]
-    if others:
+    shown = ("participant", "rt", "response", *_condition_columns(trials))
+    if others := [name for name in frame if name not in shown]:
         lines.append(f"Other columns: {listing(others, 12)}")
-    table = _condition_table(trials, conditions)
-    lines.append(table.to_string(index=False, na_rep="-", max_rows=MAX_PRINTED_CONDITIONS))
-    if empty := _empty_cells(frame, conditions):
-        lines.append(f"No trials for: {listing(empty)}")
-    return "\n".join(lines)
+    return lines
+
+
+def _doubts(trials: Trials) -> list[str]:
+    empty = _empty_cells(trials.frame, _condition_columns(trials))
+    lines = [f"No trials for: {listing(empty)}"] if empty else []
+    return [*lines, *(f"Note: {sentence}" for sentence in suspicions(trials))]
 
 
 def _settings(trials: Trials) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from bayesrace.data.limits import MAX_CHANNELS
 from bayesrace.data.table import fold, quoted
 from bayesrace.data.trials import RULES, YES_NO
 from bayesrace.errors import InputError
@@ -24,6 +25,14 @@ class Layout:
     withheld: str | None
     deadline: float | str | None
     onsets: Mapping[str, str] = field(default_factory=dict)
+    condition: str | None = None
+    signals: Mapping[object, Sequence[float]] | None = None
+    correct: str | None = None
+    keys: Mapping[object, object] | None = None
+    misses: tuple[object, ...] = ()
+    rows: str | None = None
+    sheet: str | None = None
+    encoding: str = "UTF-8"
 
     def __post_init__(self) -> None:
         if isinstance(self.responses, str):
@@ -34,12 +43,29 @@ class Layout:
             raise InputError(
                 f"onsets= names {quoted(unknown)}, but the channels are {quoted(self.channels)}."
             )
+        self._check_codings()
         if self.channels:
             self._check_channels()
+        elif self.condition is not None:
+            raise InputError("condition= holds the signals of channels. Name them with channels=.")
         elif self.rule != "rule":
             raise InputError("A rule combines channels. Name their columns with channels=.")
 
+    def _check_codings(self) -> None:
+        if not isinstance(self.keys, Mapping | None):
+            raise InputError("keys= maps each key to its response: {'f': 'left', 'j': 'right'}.")
+        if not isinstance(self.signals, Mapping | None):
+            raise InputError("signals= maps each condition to its signals: {'AV': (1, 1), ...}.")
+        if self.signals is not None and self.condition is None:
+            raise InputError("signals= decodes a column of conditions. Name it with condition=.")
+        if self.correct is not None and self.response not in ("response", None):
+            raise InputError("Pass response= or correct=, not both: either tells the response.")
+
     def _check_channels(self) -> None:
+        if len(self.channels) > MAX_CHANNELS:
+            raise InputError(
+                f"There are {len(self.channels)} channels, but the limit is {MAX_CHANNELS}."
+            )
         if self.stimulus is not None:
             raise InputError("Pass channels= or stimulus=, not both: the signals are the stimulus.")
         if self.responses is not None and tuple(self.responses) != YES_NO:
@@ -56,8 +82,11 @@ class Layout:
             roles["stimulus"] = self.stimulus or "stimulus"
         elif fold(self.rule).upper() not in RULES:
             roles["rule"] = self.rule
-        roles |= {channel: channel for channel in self.channels}
-        if self.response is not None:
+        if self.condition is None:
+            roles |= {channel: channel for channel in self.channels}
+        if self.correct is not None:
+            roles["correct"] = self.correct
+        elif self.response is not None:
             roles["response"] = self.response
         return roles | {"rt": self.rt}
 
@@ -68,7 +97,8 @@ class Layout:
 
     def expected(self) -> list[str]:
         """The names by which to know a file's header."""
-        return [*self.by_role().values(), *self.factors, *self.timing_columns()]
+        condition = [] if self.condition is None else [self.condition]
+        return [*self.by_role().values(), *condition, *self.factors, *self.timing_columns()]
 
 
 def names(listed: Sequence[str]) -> tuple[str, ...]:

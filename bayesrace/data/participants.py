@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from bayesrace.data.cells import MISSING, as_labels, case_twins, is_declared, ordered_levels
-from bayesrace.data.sources import file_label
+from bayesrace.data.folders import file_label
 from bayesrace.data.table import Table, quoted, warn
 from bayesrace.errors import InputError, listing
 

@@ -2,7 +2,14 @@
 
 import pandas as pd
 
-from bayesrace.data.cells import as_labels, as_numbers, case_twins, is_declared, ordered_levels
+from bayesrace.data.cells import (
+    as_labels,
+    as_numbers,
+    case_twins,
+    is_declared,
+    ordered_levels,
+    usual_spellings,
+)
 from bayesrace.data.table import Table, fold, quoted, warn
 
 # With more distinct numbers than this, a column with a little text is a damaged covariate.
@@ -14,7 +21,7 @@ def read_predictor(table: Table, column: pd.Series, as_factor: bool) -> pd.Serie
     """Text and booleans become Categorical; numbers do only if `as_factor`."""
     if is_declared(column):
         return _declared_factor(column)
-    values = _typed_text(table, column, as_factor) if table.files is not None else column
+    values = _typed_text(table, column, as_factor) if not table.typed else column
     kind = pd.api.types.infer_dtype(values)
     if kind == "boolean":
         return _factor_of_values(values)
@@ -23,6 +30,13 @@ def read_predictor(table: Table, column: pd.Series, as_factor: bool) -> pd.Serie
         numbers = values.astype("int64") if whole else values.astype("Float64").astype(float)
         return _factor_of_values(numbers) if as_factor else numbers
     labels = as_labels(column)
+    if respelt := usual_spellings(labels, only_words=True):
+        labels = labels.replace(respelt)
+        warn(
+            f"In column {column.name!r}, {quoted(respelt)} were read as "
+            f"{quoted(dict.fromkeys(respelt.values()))}. If letter case matters there, pass a "
+            "DataFrame in which the column is a Categorical."
+        )
     levels = ordered_levels(column, labels)
     if twins := case_twins(levels):
         warn(
@@ -35,7 +49,7 @@ def read_predictor(table: Table, column: pd.Series, as_factor: bool) -> pd.Serie
 def _typed_text(table: Table, column: pd.Series, as_factor: bool) -> pd.Series:
     """A file's column as the booleans or numbers that it spells, if it does."""
     labels = as_labels(column)
-    distinct = labels.dropna().drop_duplicates().astype(str)
+    distinct = labels[labels != "NULL"].dropna().drop_duplicates().astype(str)
     if len(distinct) and distinct.map(fold).isin(["true", "false"]).all():
         return labels.map(fold).map({"true": True, "false": False})
     numbers, unreadable = as_numbers(column)
@@ -47,6 +61,8 @@ def _typed_text(table: Table, column: pd.Series, as_factor: bool) -> pd.Series:
                 f"{table.point_at(column, unreadable)} So it was read as a factor. Write plain "
                 "numbers with no thousands separator, or name the column in factors=."
             )
+        return column
+    if distinct.empty and labels.notna().any():
         return column
     if not distinct.str.fullmatch(r"[+-]?\d+").all():
         return numbers

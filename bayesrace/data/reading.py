@@ -1,6 +1,9 @@
 """The two ways in: trials with outcomes, and a design without them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 from bayesrace.data import plausibility
 from bayesrace.data.assembling import assemble_design, assemble_trials
@@ -30,13 +33,22 @@ def read_trials(
     history: History = None,
     trial: str | None = None,
     block: Sequence[str] | None = None,
+    condition: str | None = None,
+    signals: Mapping[Any, Sequence[float]] | None = None,
+    keys: Mapping[Any, object] | None = None,
+    correct: str | None = None,
+    misses: Sequence[object] | float = (),
+    rows: str | None = None,
+    sheet: str | None = None,
+    encoding: str = "UTF-8",
 ) -> Trials:
     """Read and check a row per trial. Their order is kept, and any left out are counted.
 
     Parameters
     ----------
     source
-        A DataFrame, a CSV or TSV file (which may be compressed), or a folder or glob of files.
+        A pandas or Polars DataFrame; a CSV, TSV or JSON file (which may be compressed), a workbook
+        or a Parquet file; or a folder or glob of files.
     channels
         The columns that hold each channel's signal: 0 for absent, or a level of salience.
         Responses are then yes or no. Leave it out for a plain race.
@@ -71,6 +83,22 @@ def read_trials(
     trial, block
         For history: the column that numbers trials ("trial" if it exists, or else row order), and
         those within which it runs ("session" and "block", if they exist).
+    condition, signals
+        One column that tells every channel's signal. Labels such as A, V and AV, or DT, UT, LT and
+        NT, are read by the channels' names. For others, `signals` maps a label to a number for
+        each channel.
+    keys
+        What each recorded response means, as in ``{"f": "left", "j": "right"}``.
+    correct
+        A column of 1 for right and 0 for wrong, in place of the responses.
+    misses
+        The codes that mean no response in the RT or response column, such as ``[-999, "timeout"]``.
+    rows
+        Which rows are trials: a query on the source's columns, or a column that only trials fill.
+    sheet
+        The sheet of a workbook, or "*" for all that hold trials. By default the only such sheet.
+    encoding
+        That of text files.
 
     Raises
     ------
@@ -90,13 +118,22 @@ def read_trials(
         withheld=withheld,
         deadline=deadline,
         onsets=onsets or {},
+        condition=condition,
+        signals=signals,
+        keys=keys,
+        correct=correct,
+        misses=tuple(np.ravel(np.array(misses, dtype=object))),
+        rows=rows,
+        sheet=sheet,
+        encoding=encoding,
     )
-    table = load_table(source, layout.expected())
+    table = load_table(source, layout)
     trials = with_timing(assemble_trials(table, layout), table, layout, window)
     plausibility.check_signals(trials)
     if responses is None:
         plausibility.check_choices(trials)
     plausibility.check_accuracy(trials)
+    plausibility.check_withholding(trials)
     return apply_window(with_history(trials, table, history, trial, block))
 
 
@@ -119,6 +156,11 @@ def read_design(
     history: History = None,
     trial: str | None = None,
     block: Sequence[str] | None = None,
+    condition: str | None = None,
+    signals: Mapping[Any, Sequence[float]] | None = None,
+    rows: str | None = None,
+    sheet: str | None = None,
+    encoding: str = "UTF-8",
 ) -> Trials:
     """Read trials to simulate: as `read_trials`, but every RT and response is left missing.
 
@@ -144,8 +186,13 @@ def read_design(
         withheld=withheld,
         deadline=deadline,
         onsets=onsets or {},
+        condition=condition,
+        signals=signals,
+        rows=rows,
+        sheet=sheet,
+        encoding=encoding,
     )
-    table = load_table(source, layout.expected())
+    table = load_table(source, layout)
     trials = with_timing(assemble_design(table, layout), table, layout, window)
     plausibility.check_signals(trials)
     return with_history(trials, table, history, trial, block)

@@ -1,98 +1,85 @@
 """From a DataFrame, a file, a folder or a glob to one table."""
 
-import glob
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from bayesrace.data.cells import natural_key
-from bayesrace.data.delimited import DECOMPRESSORS, read_delimited
+from bayesrace.data import folders
+from bayesrace.data.cells import as_labels
+from bayesrace.data.delimited import read_delimited
+from bayesrace.data.layout import Layout
+from bayesrace.data.limits import check_size
+from bayesrace.data.records import from_frame, read_json, read_parquet
+from bayesrace.data.rows import keep_trials
 from bayesrace.data.table import Table, fold, quoted, warn
+from bayesrace.data.text import read_text
 from bayesrace.errors import InputError, listing
 
-type Source = pd.DataFrame | str | PathLike[str]
 
-TABLE_SUFFIXES = (".csv", ".tsv")
-OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".sav", ".mat", ".rda", ".rdata")
+class PolarsFrame(Protocol):
+    """A Polars DataFrame, described so that Polars need not be installed."""
+
+    def to_pandas(self) -> Any: ...
 
 
-def load_table(source: Source, expected: Collection[str]) -> Table:
-    """Gather the source's rows in order. `expected` are column names that mark a file's header."""
-    if isinstance(source, pd.DataFrame):
-        return _from_frame(source)
-    if not isinstance(source, str | PathLike):
+type Source = pd.DataFrame | PolarsFrame | str | PathLike[str]
+
+
+def load_table(source: Source, layout: Layout) -> Table:
+    """Gather, in order, the source's rows that are trials."""
+    if isinstance(source, str | PathLike):
+        table = _from_files(Path(source).expanduser(), layout)
+    elif (
+        f"{type(source).__module__.partition('.')[0]}.{type(source).__name__}" == "polars.DataFrame"
+        or isinstance(source, pd.DataFrame)
+    ):
+        table = _with_clean_header(from_frame(source), "The DataFrame")
+    else:
         raise TypeError(f"Expected a DataFrame or a path, but got {type(source).__name__}.")
-    location = Path(source).expanduser()
-    tables = []
-    for path in _find_files(location):
-        if _uncompressed(path).suffix.lower() in OTHER_FORMATS:
-            raise InputError(
-                f"{path} is not a CSV or TSV file. Save it as CSV, or load it with pandas and "
-                "pass the DataFrame."
-            )
-        tables.append(_with_clean_header(read_delimited(path, expected), str(path)))
-    return replace(_stack(tables, expected), from_collection=not location.is_file())
+    return keep_trials(table, layout.rows)
 
 
-def file_label(file: str) -> str:
-    """The name of a file without its folder and suffixes."""
-    return _uncompressed(Path(file)).stem
+def _from_files(location: Path, layout: Layout) -> Table:
+    tables: list[Table] = []
+    rows = 0
+    for path in folders.find_files(location):
+        for table in _read_file(path, layout):
+            tables.append(_with_clean_header(table, str(path)))
+            rows += len(table.frame)
+            check_size(location, rows, table.frame.shape[1])
+    several = len(tables) > 1 or not location.is_file()
+    return replace(_stack(tables, layout.expected()), from_collection=several)
 
 
-def _from_frame(frame: pd.DataFrame) -> Table:
-    if frame.empty:
-        raise InputError("The DataFrame has no trials.")
-    # A named index, as set_index and groupby leave, often holds the participant.
-    levels = [name for name in frame.index.names if name is not None and name not in frame]
-    frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
-    return _with_clean_header(Table(frame, np.arange(len(frame))), "The DataFrame")
+def _read_file(path: Path, layout: Layout) -> list[Table]:
+    suffix = folders.format_of(path)
+    if suffix in folders.UNREADABLE:
+        raise InputError(
+            f"{suffix} files such as {path} cannot be read. Export it as CSV, or load it in Python "
+            "and pass a DataFrame."
+        )
+    if suffix in folders.WORKBOOKS:
+        from bayesrace.data.workbooks import read_workbook
 
-
-def _find_files(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    if path.is_dir():
-        files = _visible_files(path.iterdir())
-        tables = [file for file in files if _uncompressed(file).suffix.lower() in TABLE_SUFFIXES]
-        if not tables:
-            raise InputError(
-                f"The folder {path} has no .csv or .tsv files. For other names or subfolders, "
-                f"pass a pattern such as {str(path / '*.txt')!r}."
-            )
-        unread = [
-            file.name
-            for file in files
-            if _uncompressed(file).suffix.lower() in (*OTHER_FORMATS, ".txt", ".dat")
-            and file_label(file.name) not in {file_label(table.name) for table in tables}
-            and file.stem.lower() != "readme"
-        ]
-        if unread:
-            warn(f"Read only the .csv and .tsv files in {path}, and not {listing(unread)}.")
-        return tables
-    # Path.glob takes no absolute patterns.
-    files = _visible_files(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    if not files:
-        raise InputError(f"No file or folder matches {path}.")
-    return files
-
-
-def _visible_files(paths: Iterable[Path]) -> list[Path]:
-    files = [path for path in paths if path.is_file() and not path.name.startswith((".", "~$"))]
-    return sorted(files, key=lambda file: natural_key(str(file)))
-
-
-def _uncompressed(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path
+        return read_workbook(path, layout.expected(), layout.sheet)
+    if suffix in folders.PARQUET:
+        return [read_parquet(path)]
+    text = read_text(path, layout.encoding)
+    if suffix in (".json", *folders.JSON_LINES):
+        return [read_json(path, text, line_by_line=suffix != ".json")]
+    return [read_delimited(path, text, layout.expected())]
 
 
 def _with_clean_header(table: Table, origin: str) -> Table:
     frame = table.frame
     names = [str(name).strip() for name in frame]
-    kept = [n for n, name in enumerate(names) if name or (frame.iloc[:, n] != "").any()]
+    kept = [n for n, name in enumerate(names) if name or as_labels(frame.iloc[:, n]).notna().any()]
     header = pd.Index([names[n] or f"unnamed_{n + 1}" for n in kept])
     if header.has_duplicates:
         repeated = header[header.duplicated()].unique()
@@ -118,12 +105,22 @@ def _stack(tables: list[Table], expected: Collection[str]) -> Table:
     for name in expected:
         lacking = [file for file, t in zip(files, tables, strict=True) if t.find(name) is None]
         if 0 < len(lacking) < len(files):
-            raise InputError(f"Column {name!r} is in some files but not in {listing(lacking)}.")
+            raise InputError(
+                f"Column {name!r} is in some files but not in {listing(lacking)}. To leave files "
+                "out, pass a pattern such as 'data/sub*.csv'."
+            )
+    check_size("The set of files", sum(map(len, frames)), len(spellings))
+    exclusions: Counter[str] = Counter()
+    for table in tables:
+        exclusions.update(dict(table.exclusions))
     _warn_of_copies(files, frames)
     return Table(
-        pd.concat(frames, ignore_index=True).fillna(""),
+        pd.concat(frames, ignore_index=True),
         np.concatenate([table.lines for table in tables]),
         np.concatenate(origins),
+        typed=all(table.typed for table in tables),
+        row_name=tables[0].row_name,
+        exclusions=tuple(exclusions.items()),
     )
 
 

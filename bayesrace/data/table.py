@@ -11,20 +11,27 @@ from numpy.typing import ArrayLike
 
 from bayesrace.errors import DataWarning, InputError, listing
 
+SHEET_MARK = " > "
+
 
 @dataclass(frozen=True)
 class Table:
     """Unchecked cells under a RangeIndex.
 
     `files` and `lines` say where each row came from. For a DataFrame, `files` is None and `lines`
-    holds positions. `from_collection` says that the source was a folder or a glob.
+    holds positions. `from_collection` says that the source was several files or sheets, or could
+    have been. `typed` says that text was meant as text, even if it spells numbers. `positions`
+    places the rows among those of the source, if some were not trials.
     """
 
     frame: pd.DataFrame
     lines: np.ndarray
     files: np.ndarray | None = None
     from_collection: bool = False
+    typed: bool = False
+    row_name: str = "line"
     positions: np.ndarray | None = None
+    exclusions: tuple[tuple[str, int], ...] = ()
 
     def skipped_above(self) -> np.ndarray:
         """How many rows that are not trials the source had above each row."""
@@ -57,9 +64,9 @@ class Table:
             return f"row{plural} {listing(self.lines[rows])} (counting from 0)"
         files = pd.unique(self.files[rows])
         if len(files) == 1:
-            return f"line{plural} {listing(self.lines[rows])} of {files[0]}"
+            return f"{self.row_name}{plural} {listing(self.lines[rows])} of {files[0]}"
         places = zip(self.files[rows], self.lines[rows], strict=True)
-        return listing((f"{file} line {line}" for file, line in places), 5)
+        return listing((f"{file} {self.row_name} {line}" for file, line in places), 5)
 
     def refuse(self, column: pd.Series, mask: ArrayLike, advice: str) -> None:
         """Raise if any cell is flagged, quoting the cells and naming their rows."""

@@ -7,7 +7,10 @@ from bayesrace.data.cells import as_labels, as_numbers
 from bayesrace.data.table import Table, warn
 from bayesrace.errors import InputError, listing
 
-HOW_TO_MARK_A_MISS = "To mark a trial with no response, leave both its rt and its response empty."
+HOW_TO_MARK_A_MISS = (
+    "To mark a trial with no response, leave both its rt and its response empty, or list its code "
+    "in misses=."
+)
 NO_RESPONSE = ("none", "null", "nan", "na", "[]", ".", "-")
 
 PER_SECOND = {None: 1.0, "s": 1.0, "ms": 1000.0}

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayesrace.data.describing import describe
+from bayesrace.data.describing import describe, describe_in_html
 from bayesrace.data.selecting import selected_rows
 from bayesrace.data.storage import frame_from_dataset, frame_to_dataset
+from bayesrace.data.text import escape
 from bayesrace.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -65,6 +66,9 @@ class Trials:
 
     def __repr__(self) -> str:
         return describe(self)
+
+    def _repr_html_(self) -> str:
+        return describe_in_html(self)
 
     @property
     def participants(self) -> tuple[str, ...]:
@@ -157,10 +161,17 @@ class Trials:
         return replace(self, frame=frame, exclusions=(), recoded=())
 
     def to_csv(self, path: str | PathLike[str]) -> None:
-        """Write a file that `read_trials` reads back, with RTs in seconds and misses left empty."""
+        """Write a file that `read_trials` reads back, with RTs in seconds and misses left empty.
+
+        A label that a spreadsheet would run, such as ``=1+1``, gets a leading apostrophe, which
+        reading removes.
+        """
         # Detection data are known by having no response column.
         detection = bool(self.channels) and self.withheld == "no"
-        self.frame.drop(columns=["response"] if detection else []).to_csv(path, index=False)
+        frame = self.frame.drop(columns=["response"] if detection else [])
+        for name in frame.select_dtypes(exclude="number"):
+            frame[name] = frame[name].astype(object).map(escape)
+        frame.rename(columns=escape).to_csv(path, index=False)
 
     def to_dataset(self) -> xr.Dataset:
         """A Dataset that netCDF can hold, and from which `from_dataset` restores these trials."""

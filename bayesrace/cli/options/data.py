@@ -7,6 +7,13 @@ from bayesrace.cli.options.values import names
 
 
 def add_data_options(add: Any) -> None:
+    _add_columns(add)
+    _add_codings(add)
+    _add_timing(add)
+    _add_selection(add)
+
+
+def _add_columns(add: Any) -> None:
     add("--channels", type=names, metavar="COLUMNS", help="the signals, such as lower,upper")
     add(
         "--participant",
@@ -23,11 +30,21 @@ def add_data_options(add: Any) -> None:
     )
     add("--rule", metavar="COLUMN", help="default: rule; or AND, OR or XOR for every trial")
     add("--stimulus", metavar="COLUMN", help="the correct response in a plain race")
+    add("--condition", metavar="COLUMN", help="such as A, V and AV, in place of channel columns")
+    add("--correct", metavar="COLUMN", help="1 or 0, in place of the response")
+
+
+def _add_codings(add: Any) -> None:
+    add("--keys", type=_pairs, metavar="KEY=RESPONSE", help="such as f=left,j=right")
+    add("--signals", type=_signals, metavar="LABEL=LEVELS", help="of conditions: HL=2:1,H=2:0")
+    add("--misses", type=names, metavar="CODES", help="for no response: --misses=-999,timeout")
     add("--rt-unit", choices=("s", "ms"), help="default: seconds, if the RTs look like seconds")
     add("--factors", type=names, metavar="COLUMNS", help="numeric columns that are categories")
     add("--responses", type=names, metavar="LABELS", help="every response of a plain race")
-    add("--subset", metavar="QUERY", help="the trials to fit, such as \"rule == 'OR'\"")
     add("--withheld", metavar="LABEL", help="the response that is given by not responding")
+
+
+def _add_timing(add: Any) -> None:
     add("--window", type=_window, metavar="LOW,HIGH", help="the RTs to fit, in seconds: 0.2,2")
     add("--deadline", type=_number_or_column, metavar="SECONDS", help="of time-outs; or a column")
     add("--onsets", type=_pairs, metavar="CHANNEL=COLUMN", help="delays, such as visual=soa")
@@ -42,6 +59,17 @@ def add_data_options(add: Any) -> None:
     add("--no-history", dest="history", action="store_false", help="not even for detection data")
     add("--trial", metavar="COLUMN", help="the order of trials, for history; default: trial")
     add("--block", type=names, metavar="COLUMNS", help="where history restarts; default: block")
+
+
+def _add_selection(add: Any) -> None:
+    add("--sheet", metavar="NAME", help="of a workbook, or '*' for all; default: that with trials")
+    add("--encoding", metavar="NAME", help="of text files, such as utf-16; default: UTF-8")
+    add("--rows", metavar="QUERY", help="the rows that are trials, or a column that only they fill")
+    add("--subset", metavar="QUERY", help="the trials to fit, such as \"rule == 'OR'\"")
+
+
+def _signals(text: str) -> dict[str, list[str]]:
+    return {label: levels.split(":") for label, levels in _pairs(text).items()}
 
 
 def _column_or_none(name: str) -> str | None:

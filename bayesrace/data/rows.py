@@ -1,0 +1,48 @@
+"""Which of a source's rows are trials."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayesrace.data.cells import MISSING, as_labels
+from bayesrace.data.predictors import read_predictor
+from bayesrace.data.selecting import selected_rows
+from bayesrace.data.table import Table, warn
+from bayesrace.errors import DataWarning, InputError, listing
+
+
+def keep_trials(table: Table, rows: str | None) -> Table:
+    """Keep the rows in which a column is filled, or for which a query holds."""
+    if rows is None:
+        return table
+    if not isinstance(rows, str):
+        raise InputError("rows= is a column that only trials fill, or a query, as text.")
+    if (name := table.find(rows)) is not None:
+        kept = as_labels(table.frame[name], (*MISSING, "NULL", "None")).notna().to_numpy()
+        if not kept.any():
+            raise InputError(f"rows={rows!r} leaves no trials: that column is empty.")
+    else:
+        kept = selected_rows(_queried_columns(table, rows), rows)
+    if kept.all():
+        return table
+    files = None if table.files is None else table.files[kept]
+    if table.files is not None and (lost := set(table.files) - set(table.files[kept])):
+        warn(f"rows={rows!r} leaves no trials from {listing(sorted(lost))}.")
+    return replace(
+        table,
+        frame=table.frame[kept].reset_index(drop=True),
+        lines=table.lines[kept],
+        files=files,
+        positions=np.flatnonzero(kept),
+        exclusions=(*table.exclusions, (f"not trials (rows: {rows})", int((~kept).sum()))),
+    )
+
+
+def _queried_columns(table: Table, query: str) -> pd.DataFrame:
+    # Doubts about a column are raised later, and only for the rows that are trials.
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        named = [name for name in table.frame if name in query]
+        typed = {name: read_predictor(table, table.frame[name], False) for name in named}
+    return pd.DataFrame(dict(table.frame.items()) | typed)
