@@ -69,6 +69,11 @@ class Model(Specification):
     def __repr__(self) -> str:
         return describe(self)
 
+    def _repr_html_(self) -> str:
+        from bayesrace.report.notebook import model_html
+
+        return model_html(self)
+
     @classmethod
     def load(cls, name_or_path: str | PathLike[str], **overrides: Any) -> "Model":
         """Load a model that ships with the package, or a TOML file, and change any setting."""

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +24,7 @@ from bayesrace.results.designs import bind_design
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
 from bayesrace.results.pointwise import log_likelihood_matrix
 from bayesrace.results.predictions import Predictions, predict
-from bayesrace.results.storage import SavedFit, write_fit
+from bayesrace.results.storage import SavedFit, current_versions, write_fit
 from bayesrace.results.tables import Tables, clear_of
 from bayesrace.results.weights import Request
 
@@ -42,6 +43,8 @@ class Fit(Predictive):
         For ArviZ: `posterior`, `sample_stats` and `observed_data`.
     diagnostics
         Whether the draws can be trusted. If not, tables and scores give a `ConvergenceWarning`.
+    seed, versions
+        What it takes to repeat the fit: its seed, and the software that made it.
     """
 
     def __init__(
@@ -52,7 +55,9 @@ class Fit(Predictive):
         diagnostics: Diagnostics,
         *,
         scores: xr.Dataset | None = None,
+        versions: dict[str, str] | None = None,
     ) -> None:
+        self.versions = versions or current_versions()
         self.model, self.trials, self.diagnostics = model, hierarchy.design.trials, diagnostics
         self.datatree = datatree.copy()
         self.datatree["observed_data"] = _observed_data(self.trials)
@@ -66,6 +71,20 @@ class Fit(Predictive):
             f"participant{'s' * (people > 1)}: {sizes['chain']} chains of {sizes['draw']} draws.\n"
             f"{self.diagnostics.advice}"
         )
+
+    def _repr_html_(self) -> str:
+        from bayesrace.report.notebook import fit_html
+
+        return fit_html(self)
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        """The model's formulas and priors, as they came to for these trials."""
+        return self._hierarchy
+
+    @property
+    def seed(self) -> int:
+        return int(self.datatree["sample_stats"].attrs["seed"])
 
     def summary(self, statistic: str = "median", interval: float = 0.95) -> pd.DataFrame:
         """The group's value of each free cell, on the natural scale.
@@ -177,7 +196,7 @@ class Fit(Predictive):
             By default one that follows from the fit's, so that predictions repeat.
         """
         check_whole("draws", draws, 1)
-        rng = prediction_generator(seed, int(self.datatree["sample_stats"].attrs["seed"]))
+        rng = prediction_generator(seed, self.seed)
         binding = self._design.binding if design is None else bind_design(self._design, design)
         chosen = spread_draws(self._posterior, draws)
         return predict(binding, recover_coefficients(self._design, self._posterior, chosen), rng)
@@ -218,8 +237,31 @@ class Fit(Predictive):
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write one netCDF file, which `load` reads. It appears whole or not at all."""
         model = self.model.to_dict()
-        saved = SavedFit(model, self.trials, self.datatree, self.diagnostics, self._scores)
+        saved = SavedFit(
+            model, self.trials, self.datatree, self.diagnostics, self._scores, self.versions
+        )
         write_fit(saved, path, overwrite)
+
+    def report(
+        self,
+        path: str | PathLike[str] = "report.html",
+        rivals: "Mapping[str, Fit] | Sequence[Fit]" = (),
+        *,
+        criterion: str | None = None,
+        overwrite: bool = False,
+    ) -> Path:
+        """Write one self-contained HTML page, from the data to a methods paragraph.
+
+        Parameters
+        ----------
+        rivals
+            Other fits of the same trials, in a list or by name, to `compare` with this one.
+        criterion
+            For that comparison.
+        """
+        from bayesrace.report.page import write_report
+
+        return self._checked(write_report(self, path, rivals, criterion, overwrite))
 
     def _tables(self, interval: float) -> Tables:
         return Tables(self._hierarchy, self._posterior, self.diagnostics.table, interval)

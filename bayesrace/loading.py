@@ -15,8 +15,15 @@ def load(path: str | PathLike[str]) -> Fit | MLFit:
     try:
         model = Model(**saved.model)
         if isinstance(saved, SavedEstimates):
-            return MLFit(model, model.design(saved.trials), saved.estimates)
+            return MLFit(model, model.design(saved.trials), saved.estimates, saved.versions)
         hierarchy = model.hierarchy(saved.trials)
     except (TypeError, InputError) as error:
         raise InputError(f"{path} holds a model that this release cannot use: {error}") from error
-    return Fit(model, hierarchy, saved.datatree, saved.diagnostics, scores=saved.scores)
+    return Fit(
+        model,
+        hierarchy,
+        saved.datatree,
+        saved.diagnostics,
+        scores=saved.scores,
+        versions=saved.versions,
+    )

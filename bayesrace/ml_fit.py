@@ -1,7 +1,9 @@
 """`MLFit`: each participant's maximum-likelihood estimates, and what can be read from them."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,7 @@ from bayesrace.predictive import Predictive, prediction_generator
 from bayesrace.results.designs import bind_design
 from bayesrace.results.predictions import Predictions, predict
 from bayesrace.results.ranking import within_groups
-from bayesrace.results.storage import SavedEstimates, write_fit
+from bayesrace.results.storage import SavedEstimates, current_versions, write_fit
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,19 @@ class MLFit(Predictive):
         Whether every search converged. If not, tables give a `ConvergenceWarning`.
     estimates
         The arrays behind the tables, as they are saved.
+    seed, versions
+        What it takes to repeat the fit: its seed, and the software that made it.
     """
 
-    def __init__(self, model: Specification, design: Design, estimates: xr.Dataset) -> None:
+    def __init__(
+        self,
+        model: Specification,
+        design: Design,
+        estimates: xr.Dataset,
+        versions: dict[str, str] | None = None,
+    ) -> None:
         _check_belongs(design, estimates)
+        self.versions = versions or current_versions()
         self.model, self.trials, self.design, self.estimates = (
             model,
             design.trials,
@@ -91,6 +102,11 @@ class MLFit(Predictive):
             f"{int(estimates['boundary'].sum())}; not identified: {unidentified}.\n"
             f"{self.diagnostics.advice}"
         )
+
+    def _repr_html_(self) -> str:
+        from bayesrace.report.notebook import fit_html
+
+        return fit_html(self)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -135,9 +151,21 @@ class MLFit(Predictive):
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write one netCDF file, which `load` reads. It appears whole or not at all."""
-        write_fit(
-            SavedEstimates(self.model.to_dict(), self.trials, self.estimates), path, overwrite
-        )
+        saved = SavedEstimates(self.model.to_dict(), self.trials, self.estimates, self.versions)
+        write_fit(saved, path, overwrite)
+
+    def report(
+        self,
+        path: str | PathLike[str] = "report.html",
+        rivals: "Mapping[str, MLFit] | Sequence[MLFit]" = (),
+        *,
+        criterion: str | None = None,
+        overwrite: bool = False,
+    ) -> Path:
+        """Write one self-contained HTML page, with the arguments of `Fit.report`."""
+        from bayesrace.report.page import write_report
+
+        return self._checked(write_report(self, path, rivals, criterion, overwrite))
 
 
 def _check_belongs(design: Design, estimates: xr.Dataset) -> None:

@@ -11,7 +11,8 @@ import bayesrace as br
 from bayesrace.cli import main, output
 from bayesrace.cli.console import in_command_line_terms
 
-RESULTS = {"fit.nc", "summary.csv", "participants.csv", "quantiles.png", "accuracy.png", "cdf.png"}
+PLOTS = {"quantiles.png", "accuracy.png", "cdf.png"}
+RESULTS = {"fit.nc", "summary.csv", "participants.csv", "report.html", *PLOTS}
 BRIEFLY = ["--chains", "2", "--draws", "60", "--cores", "1", "--seed", "3"]
 LAB_COLUMNS = ["--participant", "who", "--rt", "ms", "--response", "key", "--stimulus", "shown"]
 
@@ -33,7 +34,8 @@ def data(tmp_path_factory):
 
 def fit_command(data, out, *more):
     reading = [*LAB_COLUMNS, "--rt-unit", "ms"]
-    return ["fit", str(data), "--model", "lba", "--out", str(out), *reading, *BRIEFLY, *more]
+    model = [] if "--model" in more else ["--model", "lba"]
+    return ["fit", str(data), *model, "--out", str(out), *reading, *BRIEFLY, *more]
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +108,52 @@ def test_a_plot_that_is_too_large_costs_no_other_result(data, tmp_path, capsys, 
     assert main(fit_command(data, tmp_path)) == 3
     assert names_in(tmp_path) == RESULTS - {"cdf.png"}
     assert "cdf.png was left out. That would take 2 panels" in capsys.readouterr().err
+    assert "This plot was left out. That would take 2" in (tmp_path / "report.html").read_text(
+        "utf-8"
+    )
+
+
+@pytest.fixture
+def two_models(tmp_path_factory):
+    flat = tmp_path_factory.mktemp("models") / "flat.toml"
+    flat.write_text('architecture = "race"\nformulas = ["v ~ 1", "sv ~ 1"]')
+    return ["--model", str(flat), "--model", "lba", "--workers", "1"]
+
+
+@pytest.mark.filterwarnings("ignore::bayesrace.ConvergenceWarning")
+def test_several_models_end_with_their_comparison(data, fitted, two_models, tmp_path, capsys):
+    assert main(fit_command(data, tmp_path, *two_models)) == 3
+    assert "Ranked by LOO" in capsys.readouterr().out
+    assert names_in(tmp_path) == {"flat", "lba", "comparison.csv", "report.html"}
+    assert names_in(tmp_path / "flat") == names_in(tmp_path / "lba") == RESULTS
+    assert pd.read_csv(tmp_path / "comparison.csv")["model"].tolist() == ["lba", "flat"]
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "<h1>lba</h1>" in page
+    assert "We compared 2 models (lba and flat)" in page
+    assert (tmp_path / "lba/summary.csv").read_text() == (fitted / "summary.csv").read_text()
+    assert "--overwrite" in refusal(fit_command(data, tmp_path, *two_models), capsys)
+
+
+@pytest.mark.usefixtures("instant_sampling")
+def test_each_fit_is_on_disk_before_the_next_and_before_loo(
+    data, two_models, tmp_path, monkeypatch, capsys
+):
+    seen, sample = [], br.Model.fit
+
+    def look():
+        seen.append(sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.*")))
+
+    def fail(*_):
+        look()
+        raise br.InputError("No LOO today.")
+
+    monkeypatch.setattr(br.Model, "fit", lambda *_, **__: look() or sample())
+    monkeypatch.setattr("bayesrace.results.criteria.score_trials", fail)
+    (tmp_path / "comparison.csv").write_text("from earlier fits")
+    assert main(fit_command(data, tmp_path, *two_models, "--overwrite")) == 2
+    assert seen == [["comparison.csv"], ["flat/fit.nc"], ["flat/fit.nc", "lba/fit.nc"]]
+    assert "cannot be compared. No LOO today." in capsys.readouterr().err
+    assert names_in(tmp_path / "flat") == names_in(tmp_path / "lba") == RESULTS
 
 
 @pytest.mark.usefixtures("no_sampling")
@@ -128,6 +176,10 @@ def test_an_unusable_folder_is_refused_before_sampling(data, fitted, tmp_path, c
         (["--subset", "who='S2'"], "\"who='S2'\""),
         (["--formula", "B ~ emphasis"], "'emphasis'"),
         (["--model", "logical-breaking-joint"], "columns with --channels."),
+        (["--model", "lba", "--model", "mine/LBA.toml"], "share the folder LBA, lba"),
+        (["--model", "lba", "--model", "logical-breaking-joint"], "logical-breaking-joint: The"),
+        (["--accumulator", "spinner"], "accumulator is one of 'lba'"),
+        (["--workers", "0"], "--workers must be"),
         (["--chains", "1"], "at least 2"),
         (["--draws", "many"], "'many'. See 'bayesrace fit --help'"),
         (["--channels", "a,,b"], "between commas"),
@@ -220,7 +272,7 @@ def test_compare_refuses_what_is_not_two_fits(data, fitted, tmp_path, capsys):
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "bayesrace", "fit", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--channels" in result.stdout
+    assert all(text in result.stdout for text in ("--channels", "later-", "--scheduler"))
     assert not any(name in result.stderr for name in ("numpy", "pandas", "numba", "matplotlib"))
 
 
@@ -237,6 +289,8 @@ def test_the_demo_finds_the_rule_breakers(tmp_path, capsys):
     assert breakers["verdict"].tolist() == breakers["truth"].tolist()
     assert breakers.query("verdict == 'broke'")["participant"].tolist() == ["S2", "S4", "S6"]
     assert names_in(tmp_path / "logical-breaking-joint") == RESULTS
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert all(text in page for text in ("SIMULATED", "logical-breaking-joint predicts best"))
     again = br.read_trials(tmp_path / "simulated-trials.csv", channels=["lower", "upper"])
     assert len(again) == len(br.example_trials())
     tables = [pd.read_csv(path) for path in tmp_path.rglob("*.csv")]

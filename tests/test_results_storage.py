@@ -87,6 +87,14 @@ def test_scores_are_saved_once_computed(path, monkeypatch):
     xr.testing.assert_identical(br.load(path).scores, fit.scores)
 
 
+def test_a_fit_remembers_the_software_that_made_it(path):
+    fit = br.load(path)
+    assert fit.versions["NumPy"] == np.__version__
+    fit.versions["bayesrace"] = "0.0.1"
+    fit.save(path, overwrite=True)
+    assert br.load(path).versions == fit.versions
+
+
 def test_arviz_opens_the_file(path):
     with az.from_netcdf(path) as tree:
         assert tree.attrs["bayesrace_format"] == 1

@@ -11,13 +11,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-_FORMATS = {
-    "ess_bulk": ".0f",
-    **dict.fromkeys(("elpd", "se", "p", "elpd_diff", "dse"), ".1f"),
-    **dict.fromkeys(("deviance", "aic", "bic", "aic_diff", "bic_diff", "log_weight"), ".1f"),
-    **dict.fromkeys(("median", "minimum", "maximum"), ".3f"),
-    **dict.fromkeys(("mean", "sd", "lower", "upper", "r_hat", "weight"), ".3f"),
-}
 _OPTIONS = "channels|stimulus|participant|rt_unit|rt|responses|response|rule|factors|by|pooling"
 _PHRASES = {
     "participant=None": "--participant none",
@@ -96,8 +89,6 @@ def say(*paragraphs: object, quiet: bool = False) -> None:
 
 
 def format_table(table: "pd.DataFrame") -> str:
-    """Rounded for reading, with blanks where a factor does not apply."""
-    shown = table.astype(object)
-    for name in table.select_dtypes("float"):
-        shown[name] = [format(value, _FORMATS.get(name, "g")) for value in table[name]]
-    return shown.mask(table.isna(), "").to_string(index=False)
+    from bayesrace.results.rounding import rounded
+
+    return rounded(table).to_string(index=False)

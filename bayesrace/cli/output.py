@@ -2,26 +2,29 @@
 
 import os
 import re
+import shutil
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import bayesrace as br
 from bayesrace.cli.interrupts import cleaning_up_first
-from bayesrace.errors import InputError, listing
+from bayesrace.errors import ConvergenceWarning, InputError, listing
 
 if TYPE_CHECKING:
     import pandas as pd
 
-DRAWS_FILE = "fit.nc"
-_PLOTS = {"quantiles.png": "plot_quantiles", "accuracy.png": "plot_accuracy", "cdf.png": "plot_cdf"}
-_DERIVED_FILES = ("summary.csv", "participants.csv", "deviance.csv", *_PLOTS)
-FIT_FILES = (DRAWS_FILE, *_DERIVED_FILES)
+    from bayesrace.report.comparison import Comparison
 
-_DOTS_PER_INCH = 200
+DRAWS_FILE, REPORT_FILE, _RANKING_FILE = "fit.nc", "report.html", "comparison.csv"
+_PLOTS = ("quantiles.png", "accuracy.png", "cdf.png")
+_DERIVED_FILES = ("summary.csv", "participants.csv", "deviance.csv", *_PLOTS, REPORT_FILE)
+FIT_FILES = (DRAWS_FILE, *_DERIVED_FILES)
+_COMPARISON_FILES = (_RANKING_FILE, REPORT_FILE)
+
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -45,22 +48,78 @@ def check_folder(folder: Path, names: Iterable[str], overwrite: bool) -> None:
         )
 
 
-def write_fit(
-    fit: "br.Fit | br.MLFit", folder: Path, overwrite: bool, simulated: bool = False
-) -> None:
-    """Save the draws, and only then work out the tables and plots."""
+def check_folders(folder: Path, models: Iterable[str], overwrite: bool) -> None:
+    """The same for several models, each of which gets a folder inside this one."""
+    check_folder(folder, _COMPARISON_FILES, overwrite)
+    for name in models:
+        check_folder(folder / name, FIT_FILES, overwrite)
+
+
+def save_draws(fit: "br.Fit | br.MLFit", folder: Path, overwrite: bool) -> None:
+    """The first thing to do with a fit, since all else can be worked out from it again."""
     with _naming_failure(folder), cleaning_up_first():
         folder.mkdir(parents=True, exist_ok=True)
         fit.save(folder / DRAWS_FILE, overwrite=overwrite)
-        # An earlier fit's tables must never pass for this one's.
-        for name in _DERIVED_FILES:
-            (folder / name).unlink(missing_ok=True)
-    with staging(folder) as stage:
+        _remove(folder, _DERIVED_FILES)
+
+
+def save_one_of_several(name: str, fit: "br.Fit | br.MLFit", folder: Path, overwrite: bool) -> None:
+    save_draws(fit, folder / name, overwrite)
+    with _naming_failure(folder):
+        _remove(folder, _COMPARISON_FILES)
+
+
+def _remove(folder: Path, names: Iterable[str]) -> None:
+    """An earlier fit's tables must never pass for this one's."""
+    for name in names:
+        (folder / name).unlink(missing_ok=True)
+
+
+def write_results(
+    fit: "br.Fit | br.MLFit",
+    folder: Path,
+    comparison: "Comparison | None" = None,
+    simulated: bool = False,
+) -> None:
+    """A fit's tables, plots and report."""
+    from bayesrace.report.figures import draw_checks
+    from bayesrace.report.page import render_page
+
+    # The fit gave its warning when it ended.
+    unwarned = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+    with staging(folder) as stage, unwarned:
         write_csv(fit.summary(), stage / "summary.csv", simulated)
         write_csv(fit.participants(), stage / "participants.csv", simulated)
         if isinstance(fit, br.MLFit):
             write_csv(fit.table, stage / "deviance.csv", simulated)
-        _write_plots(fit, stage, simulated)
+        pictures = draw_checks(fit, simulated)
+        for picture in pictures:
+            if picture.png:
+                (stage / f"{picture.name}.png").write_bytes(picture.png)
+            else:
+                warnings.warn(f"{picture.name}.png was left out. {picture.obstacle}", stacklevel=1)
+        page = render_page(fit, pictures, comparison, simulated)
+        (stage / REPORT_FILE).write_text(page, encoding="utf-8")
+
+
+def write_comparison(
+    fits: Mapping[str, "br.Fit | br.MLFit"], folder: Path, simulated: bool = False
+) -> "Comparison":
+    """Each fit's results and, beside their folders, the ranking and the best one's report."""
+    from bayesrace.report.comparison import Comparison
+
+    try:
+        comparison = Comparison.of(fits)
+    except InputError as error:
+        for name, fit in fits.items():
+            write_results(fit, folder / name, simulated=simulated)
+        raise InputError(f"The fits are in {folder}, but cannot be compared. {error}") from error
+    for name, fit in fits.items():
+        write_results(fit, folder / name, comparison, simulated)
+    with staging(folder) as stage:
+        write_csv(comparison.ranking.reset_index(), stage / _RANKING_FILE, simulated)
+        shutil.copyfile(folder / comparison.ranking.index[0] / REPORT_FILE, stage / REPORT_FILE)
+    return comparison
 
 
 @contextmanager
@@ -88,22 +147,6 @@ def _as_text(value: object) -> object:
     if isinstance(value, str) and _FORMULA_START.match(value) and not _NUMBER.fullmatch(value):
         return f"'{value}"
     return value
-
-
-def _write_plots(fit: "br.Fit | br.MLFit", folder: Path, simulated: bool) -> None:
-    predictions = fit.predict()
-    caveats = ["Simulated data"] * simulated + ["NOT CONVERGED"] * (not fit.diagnostics.converged)
-    for name, plot in _PLOTS.items():
-        try:
-            figure = getattr(br, plot)(predictions)
-        except InputError as error:
-            cause = str(error).partition(". ")[0]
-            advice = f"In Python, {plot} can pool conditions"
-            warnings.warn(f"{name} was left out. {cause}. {advice}.", stacklevel=1)
-            continue
-        heading = figure.texts[0]
-        heading.set_text(". ".join([*caveats, heading.get_text()]))
-        figure.savefig(folder / name, dpi=_DOTS_PER_INCH)
 
 
 @contextmanager

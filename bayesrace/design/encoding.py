@@ -19,6 +19,7 @@ from bayesrace.errors import InputError, listing
 from bayesrace.numerics.packing import Floats
 
 MOST_ENCODED_COLUMNS = 1000
+MOST_COEFFICIENTS = 150
 _NEGLIGIBLE = 1e-9
 
 
@@ -32,6 +33,7 @@ class Encoding:
 
     @classmethod
     def of(cls, parameter: str, terms: list[Term], cells: pd.DataFrame) -> "Encoding":
+        _refuse_too_many(parameter, terms, cells)
         # A covariate that never varied has no slope, so like a factor it can take no new value.
         discrete = [name for name in cells if is_factor(cells[name]) or cells[name].nunique() == 1]
         levels = {name: list(labels(distinct(cells, [name])[0][name])) for name in discrete}
@@ -82,6 +84,22 @@ class Encoding:
             f"{name}[{self.levels[name][int(code)]}]" if code else name for name, code in parts
         ]
         return tuple(sorted(name for name, _ in parts)), ":".join(names)
+
+
+def _refuse_too_many(parameter: str, terms: list[Term], cells: pd.DataFrame) -> None:
+    """Count coefficients from below before encoding, which for an identifier takes gigabytes."""
+    by_slope: dict[Term, int] = {}
+    for term in terms:
+        slope = tuple(name for name in term if not is_factor(cells[name]))
+        combinations = len(distinct(cells, [name for name in term if name not in slope])[0])
+        by_slope[slope] = max(by_slope.get(slope, 0), combinations)
+    if sum(by_slope.values()) > MOST_COEFFICIENTS:
+        counts = listing(f"{name} has {cells[name].nunique()}" for name in cells)
+        raise InputError(
+            f"The formula for {parameter} needs {sum(by_slope.values())} coefficients or more, and "
+            f"the limit is {MOST_COEFFICIENTS}. Of values, {counts}. Is one of those an "
+            "identifier? If not, leave out some interactions."
+        )
 
 
 def coarsest_first(parameter: str, terms: list[Term], rows: pd.DataFrame) -> list[Term]:

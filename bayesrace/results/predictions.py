@@ -1,5 +1,6 @@
 """Data sets simulated from draws of a model's parameters."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,11 @@ from bayesrace.data import Trials
 from bayesrace.design.binding import Binding
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.simulator import simulate
+
+# Beyond this many simulated trials, RTs are kept in single precision: to 7 digits, in 4 bytes.
+MOST_IN_DOUBLE_PRECISION = 50_000_000
+# With a covariate every trial has its own values, so those are made for few draws at a time.
+_BATCH_DRAWS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +28,7 @@ class Predictions:
         The design, with the observed outcomes if there are any.
     rt, response
         By draw and trial. Responses index `trials.responses`; no response is -1, with an RT of NaN.
+        Beyond 50 million simulated trials, `rt` is in single precision.
     columns
         The data's columns on which the model's parameters depend.
     """
@@ -52,6 +59,20 @@ class Predictions:
 
 def predict(binding: Binding, coefficients: Floats, rng: np.random.Generator) -> Predictions:
     """From coefficients by draw, participant and coefficient."""
+    trials = binding.conditions.trials
+    shape = len(coefficients), len(trials)
+    rt = np.empty(shape, np.float32 if math.prod(shape) > MOST_IN_DOUBLE_PRECISION else np.float64)
+    response = np.empty(shape, np.int8)
+    for start in range(0, len(coefficients), _BATCH_DRAWS):
+        batch = slice(start, start + _BATCH_DRAWS)
+        rt[batch], response[batch] = _simulate_draws(binding, coefficients[batch], rng)
+    columns = tuple(name for name in binding.conditions.frame if name in trials.frame)
+    return Predictions(trials, rt, response, columns)
+
+
+def _simulate_draws(
+    binding: Binding, coefficients: Floats, rng: np.random.Generator
+) -> tuple[Floats, np.ndarray]:
     conditions = binding.conditions
     slots, rule = binding.slots[conditions.of_trial].T.copy(), conditions.rule[conditions.of_trial]
     rt = np.empty((len(coefficients), len(rule)))
@@ -59,5 +80,4 @@ def predict(binding: Binding, coefficients: Floats, rng: np.random.Generator) ->
     for draw, values in enumerate(binding.value_map(coefficients)):
         rt[draw], response[draw] = simulate(conditions.wiring, values[slots], rule, rng)
     rt[response < 0] = np.nan
-    columns = tuple(name for name in conditions.frame if name in conditions.trials.frame)
-    return Predictions(conditions.trials, rt, response, columns)
+    return rt, response

@@ -2,10 +2,12 @@
 
 import json
 import os
+import platform
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from functools import cache
 from importlib.metadata import version
 from numbers import Integral
 from os import PathLike
@@ -25,6 +27,17 @@ FORMAT_VERSION = 1
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # HDF5 reports damage as any of these, depending on where it lies.
 _DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError, AttributeError)
+_SOFTWARE = ("bayesrace", "PyMC", "nutpie", "Numba", "NumPy", "SciPy")
+
+
+@cache
+def _installed() -> dict[str, str]:
+    return {name: version(name) for name in _SOFTWARE} | {"Python": platform.python_version()}
+
+
+def current_versions() -> dict[str, str]:
+    """The software on which a fit's numbers depend, as it is installed now."""
+    return dict(_installed())
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,7 @@ class SavedFit:
     datatree: xr.DataTree
     diagnostics: Diagnostics
     scores: xr.Dataset | None
+    versions: dict[str, str] = field(default_factory=current_versions)
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,7 @@ class SavedEstimates:
     model: dict[str, Any]
     trials: Trials
     estimates: xr.Dataset
+    versions: dict[str, str] = field(default_factory=current_versions)
 
 
 type Saved = SavedFit | SavedEstimates
@@ -89,6 +104,7 @@ def _to_tree(saved: Saved) -> xr.DataTree:
         "bayesrace_version": version("bayesrace"),
         "kind": "bayes" if isinstance(saved, SavedFit) else "ml",
         "model": json.dumps(saved.model),
+        "fitted_with": json.dumps(saved.versions),
     }
     own = _draw_groups(saved) if isinstance(saved, SavedFit) else {"/estimates": saved.estimates}
     shared = {"/": xr.Dataset(attrs=header), "/trials": saved.trials.to_dataset()}
@@ -111,8 +127,9 @@ def _draw_groups(saved: SavedFit) -> dict[str, xr.Dataset]:
 def _from_groups(groups: dict[str, xr.Dataset]) -> Saved:
     header = groups.pop("/").attrs
     model, trials = json.loads(header["model"]), Trials.from_dataset(groups.pop("/trials"))
+    versions = json.loads(header["fitted_with"])
     if header.get("kind") == "ml":
-        return SavedEstimates(model, trials, groups["/estimates"])
+        return SavedEstimates(model, trials, groups["/estimates"], versions)
     convergence, scores = groups.pop("/convergence"), groups.pop("/scores", None)
     table = pd.DataFrame({name: column.to_numpy() for name, column in convergence.items()})
     checks: dict[str, Any] = {
@@ -121,7 +138,7 @@ def _from_groups(groups: dict[str, xr.Dataset]) -> Saved:
     }
     draws = {name: groups.pop(name) for name in ("/posterior", "/sample_stats")}
     datatree = xr.DataTree.from_dict(draws | groups)
-    return SavedFit(model, trials, datatree, Diagnostics(table, **checks), scores)
+    return SavedFit(model, trials, datatree, Diagnostics(table, **checks), scores, versions)
 
 
 def _check_signature(path: Path) -> None:

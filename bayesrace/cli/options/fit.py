@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from bayesrace.cli.options.data import add_data_options
+from bayesrace.cli.options.executors import add_executor_options
 from bayesrace.cli.options.values import folder
 
 
@@ -12,9 +13,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="a CSV or TSV file with a row per trial, a folder, or a glob")
     add(
         "--model",
+        dest="models",
+        action="append",
         required=True,
         metavar="NAME_OR_FILE",
-        help="lba, {logical,coactive}-{following,breaking}-{joint,separate}, or a TOML file",
+        help="lba, {logical,coactive}-{following,breaking}-{joint,separate}, "
+        "later-{raab,rho,eta,rho-eta,history}, or a TOML file; repeat it to compare several",
     )
     add(
         "--method",
@@ -30,6 +34,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_sampling_options(parser.add_argument_group("sampling").add_argument)
     add_search = parser.add_argument_group("maximum likelihood").add_argument
     add_search("--starts", type=int, metavar="N", help="for each search; default: 16")
+    add_executor_options(parser.add_argument_group("where to fit").add_argument)
 
 
 def add_model_options(add: Any) -> None:
@@ -39,6 +44,10 @@ def add_model_options(add: Any) -> None:
         action="append",
         metavar="FORMULA",
         help="replace one parameter's formula, as in 'B ~ emphasis'; may be repeated",
+    )
+    add("--accumulator", metavar="NAME", help="the kind of racer, such as lba")
+    add(
+        "--settled", action="store_true", help="a channel's first finisher settles it; XOR needs it"
     )
     add("--pooling", choices=("partial", "none", "complete"), help="of participants")
     add("--covariance", choices=("diagonal", "full"), help="of parameters over participants")

@@ -1,0 +1,50 @@
+"""What a report says about a fit, in one shape for both kinds of fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from bayesrace.design.design import Design
+from bayesrace.fit import Fit
+from bayesrace.ml_fit import MLFit
+from bayesrace.model.priors import Hierarchy
+from bayesrace.report.assumptions import assumptions_in_force
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+@dataclass(frozen=True)
+class Subject:
+    fit: Fit | MLFit
+
+    @property
+    def design(self) -> Design:
+        return self.fit.hierarchy.design if isinstance(self.fit, Fit) else self.fit.design
+
+    @property
+    def hierarchy(self) -> Hierarchy | None:
+        """The priors, of which maximum likelihood has none."""
+        return self.fit.hierarchy if isinstance(self.fit, Fit) else None
+
+    @cached_property
+    def assumptions(self) -> dict[str, str]:
+        return assumptions_in_force(self.fit.model, self.design, self.hierarchy)
+
+    @property
+    def extent(self) -> str:
+        trials = self.fit.trials
+        return (
+            f"{count(len(trials), 'trial')} from {count(len(trials.participants), 'participant')}"
+        )
+
+    @property
+    def verdict(self) -> list[str]:
+        """A sentence, and then any advice."""
+        return [line.removeprefix("- ") for line in self.fit.diagnostics.advice.splitlines()]
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return self.fit.summary()
