@@ -1,4 +1,4 @@
-"""`compare`: which of several fits of the same trials predicts new trials best."""
+"""`compare`: which of several fits of the same trials is best."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,16 +11,18 @@ import xarray as xr
 from bayesrace import cross_validation
 from bayesrace.errors import ConvergenceWarning, InputError, ReliabilityWarning, listing
 from bayesrace.fit import Fit
+from bayesrace.marginal import check_converged, marginal_likelihood
 from bayesrace.ml.information import rank_by_information
 from bayesrace.ml_fit import MLFit
 from bayesrace.numerics.packing import Indices
 from bayesrace.results.alignment import align
+from bayesrace.results.comparison import Ranking
 from bayesrace.results.criteria import describe_unreliable, unreliable
 from bayesrace.results.folds import assign_folds
-from bayesrace.results.ranking import grouping_columns, rank_models, within_groups
+from bayesrace.results.ranking import grouping_columns, rank_by_evidence, rank_models, within_groups
 
 # Each kind of fit's criteria, with the default first, and the weights that go with them.
-_BAYESIAN = dict.fromkeys(("loo", "waic", "kfold"), "stacking")
+_BAYESIAN = dict.fromkeys(("loo", "waic", "kfold"), "stacking") | {"bayes_factor": "posterior"}
 _MAXIMUM_LIKELIHOOD = {"aic": "Akaike", "bic": "Schwarz"}
 
 type Fits = Mapping[str, Fit | MLFit] | Sequence[Fit | MLFit]
@@ -29,7 +31,7 @@ type Fits = Mapping[str, Fit | MLFit] | Sequence[Fit | MLFit]
 def compare(
     fits: Fits, criterion: str | None = None, by: str | Sequence[str] | None = None
 ) -> pd.DataFrame:
-    """Rank fits of the same trials, best first, by how well they predict a left-out trial.
+    """Rank fits of the same trials, best first: by default, by how they predict a left-out trial.
 
     Parameters
     ----------
@@ -37,11 +39,13 @@ def compare(
         By name, or a list, in which each takes its model's name. Their rows may be in any order.
         Either all are Bayesian, or all are by maximum likelihood.
     criterion
-        For Bayesian fits ``"loo"`` (the default), ``"waic"``, or ``"kfold"``, which refits each on
-        the same folds. For maximum likelihood ``"aic"`` (the default) or ``"bic"``.
+        For Bayesian fits ``"loo"`` (the default), ``"waic"``, ``"kfold"``, which refits each on
+        the same folds, or ``"bayes_factor"``, by `marginal_likelihood`.
+        For maximum likelihood ``"aic"`` (the default) or ``"bic"``.
     by
         Columns of the first fit's trials, such as ``"participant"``, within which to rank. This
-        sums over each group's trials; it does not leave whole groups out.
+        sums over each group's trials; it does not leave whole groups out. Bayes factors split
+        only by participant, and only without pooling.
 
     Returns
     -------
@@ -50,6 +54,10 @@ def compare(
         `p`, the effective number of parameters; `elpd_diff` from the best (negative) with its
         standard error `dse`; the stacking `weight`, which is not a model's probability; `high_k`,
         the number of trials with a high Pareto k; and `converged`.
+
+        For Bayes factors it has `rank`; `log_ml` with its Monte Carlo error `mcse`; `log_bf`,
+        `log_bf_mcse` and `bayes_factor`, for each model against the best; and `weight`, the model's
+        probability if all were equally likely beforehand.
 
         For maximum likelihood it has `rank`, the columns of `MLFit.table`, `aic_diff` or `bic_diff`
         from the best, and the Akaike or Schwarz `weight` with its `log_weight`.
@@ -75,21 +83,25 @@ def compare(
     rows = {
         name: align(first.trials, fit.trials, (first_name, name)) for name, fit in named.items()
     }
-    if failed := [name for name, fit in named.items() if not fit.diagnostics.converged]:
+    failed = [name for name, fit in named.items() if not fit.diagnostics.converged]
+    if failed and criterion != "bayes_factor":
         warnings.warn(
             f"NOT CONVERGED: {listing(failed)}. Do not report this comparison; each fit's "
             "diagnostics say what to try.",
             ConvergenceWarning,
             stacklevel=2,
         )
-    if bayesian:
+    if criterion == "bayes_factor":
+        table = _rank_evidence(bayesian, frame, columns)
+    elif bayesian:
         table = _rank_posteriors(bayesian, rows, criterion, frame, columns)
     else:
         estimates = {name: fit.estimates.isel(trial=rows[name]) for name, fit in maximised.items()}
         table = within_groups(frame, columns, partial(rank_by_information, estimates, criterion))
         table = table.set_index([*table.columns[: len(columns)], "model"])
-    table.attrs = {"criterion": criterion, "weight": weights[criterion]}
-    return table
+    ranking = Ranking(table)
+    ranking.attrs = {"criterion": criterion, "weight": weights[criterion]}
+    return ranking
 
 
 def _by_name(fits: Fits) -> dict[str, Fit | MLFit]:
@@ -133,6 +145,34 @@ def _rank_posteriors(
     table = rank_models(aligned, criterion, frame, columns)
     table["converged"] = [converged[name] for name in table.index.get_level_values("model")]
     return table
+
+
+def _rank_evidence(named: dict[str, Fit], frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    pooled = any(fit._hierarchy.pooling != "none" for fit in named.values())
+    if columns and (pooled or columns != ["participant"]):
+        raise InputError(
+            "A marginal likelihood belongs to all the trials that share any parameter, so Bayes "
+            "factors split only by participant, and only if every model has pooling='none'. "
+            "LOO splits by any column."
+        )
+    for name, fit in named.items():
+        check_converged(fit, name)
+    found = []
+    for name, fit in named.items():
+        try:
+            found.append(marginal_likelihood(fit))
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+    if not columns:
+        totals = np.array([(each.log_ml, each.mcse) for each in found])
+        return rank_by_evidence(list(named), *totals.T).set_index("model")
+    people = pd.concat([each.participants for each in found])
+
+    def rank(rows: Indices) -> pd.DataFrame:
+        own = people[people["participant"] == frame["participant"].iloc[rows[0]]]
+        return rank_by_evidence(list(named), *own[["log_ml", "mcse"]].to_numpy().T)
+
+    return within_groups(frame, columns, rank).set_index([*columns, "model"])
 
 
 def _cross_validate(named: dict[str, Fit], rows: dict[str, Indices]) -> dict[str, xr.Dataset]:

@@ -28,13 +28,9 @@ def run(options: Namespace) -> bool:
 
 
 def describe_ranking(ranking: "pd.DataFrame") -> str:
-    criterion = ranking.attrs["criterion"]
-    if "elpd" in ranking:
-        legend = "elpd_diff is the distance from the best, and dse its standard error."
-    else:
-        legend = f"Lower is better, and weight is the {ranking.attrs['weight']} weight."
-    heading = f"Ranked by {criterion.upper()}, best first. {legend}"
-    return f"{heading}\n{format_table(ranking.reset_index())}"
+    from bayesrace.results.comparison import for_reading, legend
+
+    return f"{legend(ranking)}\n{format_table(for_reading(ranking).reset_index())}"
 
 
 def _draws_file(name: str) -> Path:

@@ -1,11 +1,11 @@
-"""Rank models by their pointwise scores, over all trials or within groups of them."""
+"""Rank models by their scores, over all trials or within groups of them."""
 
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import optimize
+from scipy import optimize, special
 
 from bayesrace.design.levels import distinct
 from bayesrace.errors import InputError, listing
@@ -30,6 +30,24 @@ def rank_models(
         frame, by, lambda rows: _rank(list(scores), elpd[:, rows], p[:, rows], high_k[:, rows])
     )
     return table.set_index([*table.columns[: len(by)], "model"])
+
+
+def rank_by_evidence(names: Sequence[str], log_ml: Floats, mcse: Floats) -> pd.DataFrame:
+    """Best first, with each model's Bayes factor against the best."""
+    order = np.argsort(-log_ml, kind="stable")
+    rank, log_bf = np.argsort(order), log_ml - log_ml.max()
+    columns = {
+        "model": names,
+        "rank": rank,
+        "log_ml": log_ml,
+        "mcse": mcse,
+        "log_bf": log_bf,
+        "log_bf_mcse": np.where(rank > 0, np.hypot(mcse, mcse[order[0]]), 0.0),
+        "bayes_factor": np.exp(log_bf),
+        "weight": special.softmax(log_ml),
+        "converged": True,
+    }
+    return pd.DataFrame(columns).iloc[order]
 
 
 def within_groups(

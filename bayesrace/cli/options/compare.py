@@ -10,7 +10,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("fits", nargs="+", metavar="DIR", help="folders that 'fit' wrote, or saved fits")
     add(
         "--criterion",
-        choices=("loo", "waic", "kfold", "aic", "bic"),
+        choices=("loo", "waic", "kfold", "bayes_factor", "aic", "bic"),
         help="default: loo, or aic for maximum-likelihood fits",
     )
     add("--by", type=names, metavar="COLUMNS", help="rank within each, such as participant")
