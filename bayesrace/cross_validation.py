@@ -1,6 +1,7 @@
 """`kfold`: cross-validation by refitting, for when Pareto k says that LOO cannot be trusted."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,30 @@ import xarray as xr
 from arviz_stats.utils import ELPDData, ELPDDataLOOKFold
 
 from bayesrace.api import Model
+from bayesrace.batch import Fitter
+from bayesrace.data import Trials
 from bayesrace.errors import ConvergenceWarning, InputError, listing
 from bayesrace.fit import Fit
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.packing import Indices
 from bayesrace.results.criteria import MOST_DRAWS, standard_error
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
 from bayesrace.results.folds import assign_folds, log_predictive_density
+from bayesrace.tasks.checkpoints import Checkpoint, Folder
+from bayesrace.tasks.running import Workers, run_tasks
 
 FOLDS, SEED = 10, 0
 
 
-def kfold(fit: Fit, k: int = FOLDS, seed: int = SEED, **sampling: Any) -> ELPDData:
+def kfold(
+    fit: Fit,
+    k: int = FOLDS,
+    seed: int = SEED,
+    *,
+    executor: Workers = None,
+    checkpoint: Folder = None,
+    progress: bool = True,
+    **sampling: Any,
+) -> ELPDData:
     """Refit `k` times, each time without one fold of the trials, and score those.
 
     The result is kept in ``fit.datatree["kfold"]``, and so is saved with the fit.
@@ -27,14 +41,16 @@ def kfold(fit: Fit, k: int = FOLDS, seed: int = SEED, **sampling: Any) -> ELPDDa
     ----------
     seed
         Decides the folds, which are stratified by participant and condition.
+    executor, checkpoint
+        Where the refits run, and a folder to resume them from, as in `fit_models`.
     **sampling
-        For `Model.fit`, such as `draws`, `cores` or `progress`. A kept result for the same folds
-        is used whatever these say, unless some of its folds had not converged.
+        For `Model.fit`, such as `draws`. By default, refits sample as the fit did. A kept result
+        for the same folds is used whatever these say, unless some of its folds had not converged.
     """
     if not isinstance(fit, Fit):
         raise InputError(f"kfold takes a fit from model.fit, but got a {type(fit).__name__}.")
     folds = assign_folds(fit.trials, k, seed)
-    scores = score_folds(fit, folds, **sampling)
+    scores = score_folds(fit, folds, executor, checkpoint, progress, **sampling)
     if advice := describe_failed_folds(scores):
         warnings.warn(advice, ConvergenceWarning, stacklevel=2)
     elpd, p = scores["elpd_kfold"], scores["p_kfold"]
@@ -58,12 +74,21 @@ def kept_folds(fit: Fit) -> Indices | None:
     return fit.datatree["kfold"]["fold_of_trial"].to_numpy() if "kfold" in fit.datatree else None
 
 
-def score_folds(fit: Fit, folds: Indices, **sampling: Any) -> xr.Dataset:
+def score_folds(
+    fit: Fit,
+    folds: Indices,
+    executor: Workers = None,
+    checkpoint: Folder = None,
+    progress: bool = True,
+    **sampling: Any,
+) -> xr.Dataset:
     """Each trial's `elpd_kfold` and `p_kfold`, and whether each fold `converged`."""
     kept = kept_folds(fit)
     usable = kept is not None and np.array_equal(kept, folds)
     if not usable or (sampling and not fit.datatree["kfold"]["converged"].all()):
-        fit.datatree["kfold"] = _cross_validate(fit, folds, sampling)
+        fitter = Fitter("bayes", _sampled_with(fit) | sampling)
+        refits = _refit(fit, folds, fitter, executor, checkpoint, progress)
+        fit.datatree["kfold"] = _gather(fit, folds, refits)
     return fit.datatree["kfold"].to_dataset().copy(deep=True)
 
 
@@ -77,13 +102,43 @@ def describe_failed_folds(scores: xr.Dataset) -> str:
     )
 
 
-def _cross_validate(fit: Fit, folds: Indices, sampling: dict[str, Any]) -> xr.Dataset:
+def _sampled_with(fit: Fit) -> dict[str, Any]:
+    """The options that a fit records. Its `target_accept` is the one that it ended up needing."""
+    record = fit.datatree["sample_stats"].attrs
+    options: dict[str, Any] = {"chains": fit.datatree["posterior"].sizes["chain"]}
+    if "target_accept" in record:
+        options["target_accept"] = float(record["target_accept"])
+    if record.get("likelihood_points") == len(fit.trials):
+        options["compress"] = False
+    return options
+
+
+def _refit(
+    fit: Fit, folds: Indices, fitter: Fitter, executor: Workers, checkpoint: Folder, progress: bool
+) -> dict[int, dict[str, Any]]:
+    model, seed = Model(**fit.model.to_dict()), int(fit.datatree["sample_stats"].attrs["seed"])
+    inputs = {"model": model.to_dict(), "data": fit.trials, "folds": folds}
+    kept = Checkpoint(checkpoint, seed, inputs | {"settings": fitter.settings})
+    files = {fold: f"fold-{fold}.json" for fold in range(folds.max() + 1)}
+    return run_tasks(
+        {
+            fold: partial(_score_fold, model, fit.trials, folds == fold, fitter, [seed, fold])
+            for fold in files
+        },
+        executor,
+        prepare=fitter.preparing([model]),
+        label="Refitting",
+        progress=progress,
+        known={fold: record for fold, name in files.items() if (record := kept.read(name))},
+        finished=lambda fold, record: kept.write(files[fold], record),
+    ).complete("Fold {}".format)
+
+
+def _gather(fit: Fit, folds: Indices, refits: dict[int, dict[str, Any]]) -> xr.Dataset:
     within_sample = (fit.scores["elpd_loo"] + fit.scores["p_loo"]).to_numpy()
-    elpd, converged, draws = np.empty(len(folds)), [], []
-    for fold in range(folds.max() + 1):
-        elpd[folds == fold], refit = _score_fold(fit, folds, fold, sampling)
-        converged.append(refit.diagnostics.converged)
-        draws.append(min(count_draws(refit.datatree["posterior"].to_dataset()), MOST_DRAWS))
+    elpd = np.empty(len(folds))
+    for fold, refit in refits.items():
+        elpd[folds == fold] = refit["elpd"]
     if not np.isfinite(elpd).all():
         raise InputError(
             f"Rows {listing(np.flatnonzero(~np.isfinite(elpd)))} of the trials are impossible once "
@@ -92,28 +147,23 @@ def _cross_validate(fit: Fit, folds: Indices, sampling: dict[str, Any]) -> xr.Da
     by_trial = {"elpd_kfold": elpd, "p_kfold": within_sample - elpd, "fold_of_trial": folds}
     return xr.Dataset(
         {name: ("trial", values) for name, values in by_trial.items()}
-        | {"converged": ("fold", converged), "draws": ("fold", draws)},
+        | {name: ("fold", [r[name] for r in refits.values()]) for name in ("converged", "draws")},
         {"trial": np.arange(len(folds))},
     )
 
 
 def _score_fold(
-    fit: Fit, folds: Indices, fold: int, sampling: dict[str, Any]
-) -> tuple[Floats, Fit]:
-    model, training = Model(**fit.model.to_dict()), fit.trials.subset(folds != fold)
+    model: Model, trials: Trials, held: np.ndarray, fitter: Fitter, entropy: list[int], cores: int
+) -> dict[str, Any]:
+    training = trials.subset(~held)
     try:
         design = model.design(training)
-        held_out = design.bind(fit.trials.subset(folds == fold))
+        held_out = design.bind(trials.subset(held))
     except InputError as error:
-        raise InputError(
-            f"Fold {fold} cannot be predicted from the other trials. {error}"
-        ) from error
-    entropy = [int(fit.datatree["sample_stats"].attrs["seed"]), fold, *b"refit"]
-    with warnings.catch_warnings():
-        # The caller names every failed fold at once.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-        refit = model.fit(training, seed=seed, **sampling)
+        raise InputError(f"Its trials cannot be predicted from the others. {error}") from error
+    seed = int(np.random.SeedSequence([*entropy, *b"refit"]).generate_state(1)[0])
+    refit = fitter.fit(model, training, seed, cores)
     posterior = refit.datatree["posterior"].to_dataset()
     chosen = spread_draws(posterior, min(count_draws(posterior), MOST_DRAWS))
-    return log_predictive_density(held_out, recover_coefficients(design, posterior, chosen)), refit
+    elpd = log_predictive_density(held_out, recover_coefficients(design, posterior, chosen))
+    return {"elpd": elpd, "converged": refit.diagnostics.converged, "draws": len(chosen)}

@@ -41,7 +41,7 @@ def refits(monkeypatch):
     """Stands in for the sampler, and records the trials that it was given."""
     seen = []
 
-    def fit(model, trials, *, seed, draws=None):
+    def fit(model, trials, *, seed, draws=None, **options):
         seen.append(trials)
         return make_known(model, trials, converged=draws != 10).fit
 
@@ -90,6 +90,29 @@ def test_failed_folds_are_named_until_they_are_redone(refits):
         table = br.compare({"a": fit, "b": fresh()}, "kfold")
     assert table["converged"].to_dict() == {"a": False, "b": True}
     assert not br.kfold(fit, 2, draws=1000).warning
+
+
+def test_refits_sample_as_the_fit_did(monkeypatch):
+    fit, seen = fresh(), []
+    fit.datatree["sample_stats"].attrs |= {"target_accept": 0.99, "likelihood_points": len(study())}
+
+    def record(model, trials, **options):
+        seen.append(options)
+        return make_known(model, trials).fit
+
+    monkeypatch.setattr(br.Model, "fit", record)
+    br.kfold(fit, 2, executor=1, chains=6)
+    kept = [(each["target_accept"], each["compress"], each["chains"]) for each in seen]
+    assert kept == [(0.99, False, 6)] * 2
+
+
+def test_a_checkpoint_saves_refitting(refits, tmp_path):
+    first = br.kfold(fresh(), 3, checkpoint=tmp_path)
+    (tmp_path / "fold-1.json").unlink()
+    np.testing.assert_array_equal(br.kfold(fresh(), 3, checkpoint=tmp_path).elpd_i, first.elpd_i)
+    assert len(refits) == 4
+    with pytest.raises(br.InputError, match="folds"):
+        br.kfold(fresh(), 3, seed=1, checkpoint=tmp_path)
 
 
 def test_the_warning_about_pareto_k_names_it():
