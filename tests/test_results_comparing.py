@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -114,6 +116,41 @@ def test_different_trials_are_refused(fits, change, reason):
         br.compare({"a": fits["partial"], "b": other})
 
 
+@pytest.mark.parametrize(
+    ("setting", "reason"),
+    [
+        ({"window": (0.01, 9.0)}, r"window: one has None, and the other \(0.01, 9.0\)"),
+        ({"deadline": 9.0}, "deadline: one has None, and the other 9.0"),
+        ({"withheld": "no"}, "withheld: one has None, and the other 'no'"),
+    ],
+)
+def test_trials_that_were_recorded_differently_are_refused(fits, setting, reason):
+    other = refit(fits["partial"])
+    other.trials = replace(study(), **setting)
+    with pytest.raises(br.InputError, match=f"differ in {reason}.*different outcomes"):
+        br.compare({"a": fits["partial"], "b": other})
+
+
+def test_deadlines_are_compared_trial_by_trial_and_not_by_name():
+    frame = study().frame.assign(limit=9.0, mixed=np.resize([8.0, 9.0], len(study())))
+    trials, names = rebuilt(frame), ("a", "b")
+    constant, column = replace(trials, deadline=9.0), replace(trials, deadline="limit")
+    np.testing.assert_array_equal(align(constant, column, names), frame.index)
+    swapped = rebuilt(frame.assign(mixed=17 - frame["mixed"]))
+    with pytest.raises(br.InputError, match="deadline: they give some trials different ones"):
+        align(replace(trials, deadline="mixed"), replace(swapped, deadline="mixed"), names)
+
+
+def test_a_notebook_shows_a_rounded_table_under_its_legend(fits):
+    table = br.compare({"<b>a</b>": fits["partial"], "b": fits["fixed"]})
+    shown = table._repr_html_()
+    assert shown.startswith("<p>Ranked by LOO, best first.")
+    assert f"<td>{table['elpd'].iloc[0]:.1f}</td>" in shown
+    assert "&lt;b&gt;a" in shown
+    assert "<b>" not in shown
+    assert type(table[["elpd"]]) is pd.DataFrame
+
+
 def test_doubtful_fits_are_marked_and_warned_of(fits):
     model = br.Model("logical", name="rough")
     rough = make_known(model, study(), spread=0.15, converged=False).fit
@@ -123,6 +160,7 @@ def test_doubtful_fits_are_marked_and_warned_of(fits):
     ):
         table = br.compare([fits["partial"], rough])
     assert table["converged"].to_dict() == {"logical": True, "rough": False}
+    assert "NOT CONVERGED" in table._repr_html_()
     assert table.loc["rough", "high_k"] == len(rough.influential_trials())
 
 

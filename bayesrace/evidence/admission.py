@@ -1,6 +1,7 @@
 """The prior probability of the values that a model admits, to which its prior is restricted."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -37,10 +38,12 @@ def prior_mass(target: Target, posterior: xr.Dataset, rng: np.random.Generator) 
         return Estimate(np.zeros(count), np.zeros(count), 0.0)
     # Unpooled participants are seldom all admitted at once, so each is tried among others who are.
     admitted = recover_coefficients(design, posterior, np.zeros(1, dtype=np.int64))
-    drawn = np.eye(count, dtype=bool)[:, :, None]
-    logs, errors = np.transpose(
-        [_log_share(lambda own=own: admits(np.where(own, draw(), admitted))) for own in drawn]
-    )
+
+    def admits_part(part: np.ndarray) -> np.ndarray:
+        return admits(np.where(part[:, None], draw(), admitted))
+
+    parts = np.eye(count, dtype=bool)
+    logs, errors = np.transpose([_log_share(partial(admits_part, part)) for part in parts])
     return Estimate(logs, errors, float(np.linalg.norm(errors)))
 
 
