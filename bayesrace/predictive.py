@@ -60,7 +60,7 @@ class Predictive(ABC):
         return plot_accuracy(self.predict(draws=draws, seed=seed), **options)
 
     def plot_cdf(self, *, draws: int = 200, seed: int | None = None, **options: Any) -> "Figure":
-        """Observed and predicted defective CDFs, with the options of `plot_quantiles`."""
+        """Defective CDFs, with the options of `plot_quantiles`, `reciprobit` and `vincent`."""
         from bayesrace.plots import plot_cdf
 
         return plot_cdf(self.predict(draws=draws, seed=seed), **options)

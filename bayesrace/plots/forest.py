@@ -17,7 +17,7 @@ from bayesrace.design.parameter import ParameterDesign
 from bayesrace.errors import InputError, listing
 from bayesrace.inference.labelling import group_cells
 from bayesrace.numerics.parameters import FIRST_CHANNEL, RULE_FOLLOWING
-from bayesrace.plots.checks import COLOURS
+from bayesrace.plots.curves import COLOURS
 from bayesrace.plots.layout import MOST_PANELS, TEXT, Keys, Layout, Panel
 from bayesrace.results.tables import STAND_INS, Tables
 

@@ -54,7 +54,7 @@ class Grouping:
                 f"{type(predictions).__name__}."
             )
         trials = predictions.trials
-        people = _chosen_participants(trials, participant)
+        people = chosen_participants(trials, participant)
         person = pd.Index(people).get_indexer(trials.frame["participant"].astype(str))
         rows = np.flatnonzero(person >= 0)
         columns = _default_columns(predictions) if by is None else _named_columns(trials, by)
@@ -85,7 +85,7 @@ class Grouping:
         return np.bincount(self.cell, minlength=shape[0] * shape[1]).reshape(shape)
 
 
-def _chosen_participants(trials: Trials, participant: Participants) -> tuple[str, ...]:
+def chosen_participants(trials: Trials, participant: Participants) -> tuple[str, ...]:
     if participant is None or (isinstance(participant, str) and participant == "all"):
         return trials.participants
     if isinstance(participant, str) or not isinstance(participant, Iterable):
@@ -98,15 +98,23 @@ def _chosen_participants(trials: Trials, participant: Participants) -> tuple[str
     return chosen
 
 
+def name_people(people: Sequence[str], averaged: bool) -> str:
+    if len(people) == 1:
+        return f"Participant {people[0]}"
+    return f"Mean of {len(people)} participants" if averaged else "Each participant"
+
+
 def _stimulus_columns(trials: Trials) -> list[str]:
     return list(trials.channels) or [name for name in ["stimulus"] if name in trials.frame]
 
 
 def _default_columns(predictions: Predictions) -> list[str]:
     trials = predictions.trials
+    named = [*dict(trials.onsets).values(), trials.deadline]
+    timing = [name for name in named if isinstance(name, str) and trials.frame[name].nunique() > 1]
     factors = [
         name
-        for name in predictions.columns
+        for name in (*predictions.columns, *timing)
         if name != "participant" and not _is_continuous(trials.frame[name])
     ]
     rule = ["rule"] if trials.channels else []

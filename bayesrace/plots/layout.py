@@ -3,6 +3,7 @@
 import io
 import math
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -138,6 +139,13 @@ def categorical_layout(grouping: Grouping, slot_width: float, heights: tuple[flo
     return layout
 
 
+def set_ticks(ax: Axes, names: Sequence[str]) -> None:
+    """Name the places 0, 1, 2 and so on along the x-axis."""
+    ticks = [_wrap(name, _TICK_CHARACTERS) for name in names]
+    ax.set_xticks(np.arange(len(ticks)), ticks, **_SMALL_TEXT)
+    ax.set_xlim(-0.5, len(ticks) - 0.5)
+
+
 def layout_by_condition(grouping: Grouping, width: float, height: float) -> Layout:
     """A panel for each condition."""
     panels = _panels(grouping, grouping.conditions["name"].to_numpy())
@@ -161,12 +169,16 @@ def _panels(grouping: Grouping, titles: np.ndarray) -> list[Panel]:
         for who, name in enumerate(people)
         for title in dict.fromkeys(titles[met[who]])
     ]
-    if len(panels) > MOST_PANELS:
+    refuse_many_panels(len(panels))
+    return panels
+
+
+def refuse_many_panels(count: int) -> None:
+    if count > MOST_PANELS:
         raise InputError(
-            f"That would take {len(panels):,} panels, and a figure holds at most {MOST_PANELS}. "
+            f"That would take {count:,} panels, and a figure holds at most {MOST_PANELS}. "
             "List fewer people in participant=, or fewer columns in by=."
         )
-    return panels
 
 
 def _count_columns(room: int, run: int) -> int:

@@ -5,24 +5,29 @@ right, the observed value is one more draw from the predicted distribution, what
 does about sparse cells.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from bayesrace.errors import InputError
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.plots.grouping import Grouping
+from bayesrace.results.estimates import (
+    Estimates,
+    central_interval,
+    check_share,
+    mean_of_existing,
+    ratio,
+)
 from bayesrace.results.predictions import Predictions
 
 QUANTILES = (0.1, 0.5, 0.9)
 LEAST_RESPONSES = 5
 MOST_RESPONSES = 6
 CORRECTNESS = ("correct", "error")
-_N_TIMES = 200
+_N_TIMES, _N_FOR_AXES = 200, 25
 
 # From the RTs of one data set's responses and their flat indices by participant, condition and
 # outcome, to a row of values for each such index.
@@ -30,28 +35,12 @@ type _Statistic = Callable[[Floats, Indices], Floats]
 
 
 @dataclass(frozen=True, eq=False)
-class Estimates:
-    """A statistic by participant (or their mean alone), condition, outcome and point.
-
-    NaN marks a value that does not exist. `observed` is None for a design without outcomes.
-    """
-
-    observed: Floats | None
-    lower: Floats
-    median: Floats
-    upper: Floats
-
-    def __getitem__(self, index: Any) -> "Estimates":
-        observed = None if self.observed is None else self.observed[index]
-        return Estimates(observed, self.lower[index], self.median[index], self.upper[index])
-
-
-@dataclass(frozen=True, eq=False)
 class Check:
     """Statistics of observed and simulated data, for each outcome: a response, or its correctness.
 
     Correctness stands in for responses if `scored` asks for it, if there are too many responses to
-    tell apart, or if a condition mixes trials that call for different ones.
+    tell apart, or if a condition mixes trials that call for different ones. Estimates are by
+    participant (or their mean alone), condition, outcome and point.
     """
 
     predictions: Predictions
@@ -60,8 +49,7 @@ class Check:
     scored: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.interval, Real) or not 0 < self.interval < 1:
-            raise InputError(f"interval lies between 0 and 1, like 0.95, not {self.interval!r}.")
+        check_share("interval", self.interval, 0.95)
         if len(self.outcomes) > MOST_RESPONSES:
             raise InputError(
                 f"A plot can tell {MOST_RESPONSES} responses apart, not {len(self.outcomes)}. Read "
@@ -73,6 +61,19 @@ class Check:
         return CORRECTNESS if self.by_correctness else self.predictions.trials.responses
 
     @property
+    def timed_outcomes(self) -> list[int]:
+        """Which outcomes can have an RT: all but a response that is given by withholding."""
+        withheld = None if self.by_correctness else self._withheld
+        return [outcome for outcome in range(len(self.outcomes)) if outcome != withheld]
+
+    @property
+    def is_detection(self) -> bool:
+        """Whether every error is a miss or a false alarm."""
+        trials = self.predictions.trials
+        known = trials.withheld is not None and trials.correct_response is not None
+        return known and len(trials.responses) == 2
+
+    @property
     def by_correctness(self) -> bool:
         return self._correct_response is not None
 
@@ -80,13 +81,25 @@ class Check:
     def has_observations(self) -> bool:
         return bool(self.predictions.trials.frame["response"].notna().any())
 
-    def proportions(self) -> Estimates:
-        """Each outcome's share of all trials, including those without a response."""
-        return self._estimate(lambda _, slot: self._share(self._count(slot)[:, None]))
+    def proportions(self, timed: bool = False) -> Estimates:
+        """Each outcome's share of all trials. Unless `timed`, a withheld response counts."""
+        return self._estimate(lambda _, slot: self._share(self._count(slot)[:, None]), timed)
 
-    def quantiles(self) -> Estimates:
-        """Each outcome's RT at `QUANTILES`, where a participant has `LEAST_RESPONSES` of it."""
-        return self._estimate(self._quantiles)
+    def silences(self) -> Estimates:
+        """The share of trials without a response, as the only outcome."""
+        everywhere = np.ones(len(self.grouping.rows), bool)
+        return self._rates(lambda response: [(response < 0, everywhere)])
+
+    def detection_errors(self) -> Estimates:
+        """Misses and false alarms, each as a share of the trials on which it could happen."""
+        expected = self.predictions.trials.correct_response
+        assert expected is not None
+        catch = expected.cat.codes.to_numpy()[self.grouping.rows] == self._withheld
+        return self._rates(lambda response: [(response < 0, ~catch), (response >= 0, catch)])
+
+    def quantiles(self, levels: Sequence[float] | Floats = QUANTILES) -> Estimates:
+        """Each outcome's RT at these levels, where a participant has `LEAST_RESPONSES` of it."""
+        return self._estimate(lambda rt, slot: self._quantiles(rt, slot, levels))
 
     def cdfs(self, times: Floats) -> Estimates:
         """The share of all trials that had each outcome by each of these ascending times."""
@@ -98,12 +111,25 @@ class Check:
 
         return self._estimate(statistic)
 
-    def times(self) -> Floats:
-        """Times that span nearly all observed RTs, and most of a typical simulated data set's."""
+    def times(self, reciprocal: bool = False) -> Floats:
+        """Times that span nearly all observed RTs, and most of a typical simulated data set's.
+
+        They are evenly spaced from 0 or, if `reciprocal`, in 1/RT from the fast tail.
+        """
         rows = self.grouping.rows
-        simulated = [_percentile(rt[rows], 95) for rt in self.predictions.rt]
-        observed = _percentile(self.predictions.trials.frame["rt"].to_numpy(float)[rows], 99)
-        return np.linspace(0, max(observed, float(np.median(simulated))) or 1, _N_TIMES)
+        simulated = [_percentiles(rt[rows], (1, 95)) for rt in self.predictions.rt[:_N_FOR_AXES]]
+        observed = _percentiles(self.predictions.trials.frame["rt"].to_numpy(float)[rows], (1, 99))
+        typical = np.median(simulated, axis=0)
+        last = max(observed[1], typical[1]) or 1
+        if not reciprocal:
+            return np.linspace(0, last, _N_TIMES)
+        first = 0.85 * (observed[0] or typical[0] or last / 10)
+        return 1 / np.linspace(1 / first, 1 / last, _N_TIMES)
+
+    @cached_property
+    def _withheld(self) -> int | None:
+        trials = self.predictions.trials
+        return None if trials.withheld is None else trials.responses.index(trials.withheld)
 
     @cached_property
     def _correct_response(self) -> Indices | None:
@@ -131,61 +157,64 @@ class Check:
     def _share(self, counts: Indices) -> Floats:
         return counts / self._trials_per_slot[:, None]
 
-    def _quantiles(self, rt: Floats, slot: Indices) -> Floats:
+    def _quantiles(self, rt: Floats, slot: Indices, levels: Sequence[float] | Floats) -> Floats:
         counts = self._count(slot)
         by_time = np.argsort(rt)
         # NumPy sorts small integer types by radix, several times faster.
         small = slot[by_time].astype(np.min_scalar_type(len(counts)))
         ordered = rt[by_time[np.argsort(small, kind="stable")]]
         enough = counts >= LEAST_RESPONSES
-        rank = np.outer(counts[enough] - 1, QUANTILES)
+        rank = np.outer(counts[enough] - 1, levels)
         below = (counts.cumsum() - counts)[enough, None] + rank.astype(int)
-        values = np.full((len(counts), len(QUANTILES)), np.nan)
+        values = np.full((len(counts), len(levels)), np.nan)
         values[enough] = ordered[below] + rank % 1 * (ordered[below + 1] - ordered[below])
         return values
 
-    def _estimate(self, statistic: _Statistic) -> Estimates:
-        predictions, frame = self.predictions, self.predictions.trials.frame
-        data_sets = zip(predictions.rt, predictions.response, strict=True)
-        simulated = np.stack([self._apply(statistic, *data_set) for data_set in data_sets])
+    def _estimate(self, statistic: _Statistic, timed: bool = True) -> Estimates:
+        def by_slot(rt: Floats, response: np.ndarray) -> Floats:
+            if not timed and self._withheld is not None:
+                response = np.where(response < 0, self._withheld, response)
+            correct = self._correct_response
+            outcome = response if correct is None else response != correct
+            given = response >= 0
+            values = statistic(rt[given], (self._first_slot + outcome)[given])
+            return values.reshape(-1, len(self.outcomes), values.shape[-1])
+
+        return self._summarise(by_slot)
+
+    def _rates(self, events: Callable[[np.ndarray], list[tuple[np.ndarray, ...]]]) -> Estimates:
+        """From pairs of masks: where something happened, and where it could."""
+        cell, n_cells = self.grouping.cell, self.grouping.trial_counts.size
+
+        def by_cell(_: Floats, response: np.ndarray) -> Floats:
+            rates = [
+                ratio(np.bincount(cell, did & could, n_cells), np.bincount(cell, could, n_cells))
+                for did, could in events(response)
+            ]
+            return np.stack(rates, axis=1)[..., None]
+
+        return self._summarise(by_cell)
+
+    def _summarise(self, by_cell: Callable[[Floats, np.ndarray], Floats]) -> Estimates:
+        """From a function of one data set's RTs and responses, by cell, outcome and point."""
+        predictions, grouping, frame = (
+            self.predictions,
+            self.grouping,
+            self.predictions.trials.frame,
+        )
+
+        def apply(rt: Floats, response: np.ndarray) -> Floats:
+            values = by_cell(rt[grouping.rows], response[grouping.rows])
+            values = values.reshape(len(grouping.participants), -1, *values.shape[1:])
+            return mean_of_existing(values)[None] if grouping.averaged else values
+
+        simulated = np.stack(list(map(apply, predictions.rt, predictions.response)))
         observed = None
         if self.has_observations:
-            response = frame["response"].cat.codes.to_numpy()
-            observed = self._apply(statistic, frame["rt"].to_numpy(float), response)
-        return Estimates(observed, *_central_interval(simulated, self.interval))
-
-    def _apply(self, statistic: _Statistic, rt: Floats, response: np.ndarray) -> Floats:
-        grouping = self.grouping
-        rt, response = rt[grouping.rows], response[grouping.rows]
-        outcome = response if self._correct_response is None else response != self._correct_response
-        given = response >= 0
-        values = statistic(rt[given], (self._first_slot + outcome)[given])
-        values = values.reshape(
-            len(grouping.participants), len(grouping.conditions), len(self.outcomes), -1
-        )
-        return _mean_of_existing(values) if grouping.averaged else values
+            observed = apply(frame["rt"].to_numpy(float), frame["response"].cat.codes.to_numpy())
+        return Estimates(observed, *central_interval(simulated, self.interval))
 
 
-def _percentile(rt: Floats, percent: float) -> float:
+def _percentiles(rt: Floats, percents: tuple[float, float]) -> Floats:
     given = rt[np.isfinite(rt)]
-    return float(np.percentile(given, percent)) if len(given) else 0.0
-
-
-def _mean_of_existing(values: Floats) -> Floats:
-    counts = np.isfinite(values).sum(axis=0, keepdims=True)
-    return np.nansum(values, axis=0, keepdims=True) / np.where(counts > 0, counts, np.nan)
-
-
-def _central_interval(simulated: Floats, interval: float) -> Floats:
-    """The lower end, median and upper end, wherever at least half the data sets have a value."""
-    levels = (1 - interval) / 2, 0.5, (1 + interval) / 2
-    share = np.isfinite(simulated).mean(axis=0)
-    summary = np.full((len(levels), *share.shape), np.nan)
-    # nanquantile loops in Python, so it gets only the values that need it.
-    for where, quantile in (
-        (share == 1, np.quantile),
-        ((share >= 0.5) & (share < 1), np.nanquantile),
-    ):
-        if where.any():
-            summary[:, where] = quantile(simulated[:, where], levels, axis=0)
-    return summary
+    return np.percentile(given, percents) if len(given) else np.zeros(2)
