@@ -79,7 +79,7 @@ class Fit(Predictive):
 
     @property
     def hierarchy(self) -> Hierarchy:
-        """The model's formulas and priors, as they came to for these trials."""
+        """The model's formulas and priors, applied to these trials."""
         return self._hierarchy
 
     @property

@@ -201,6 +201,8 @@ def test_bad_input_gets_one_line_and_leaves_nothing(data, tmp_path, capsys, opti
             "Pass --participant 'Sub ID' or --participant none",
         ),
         ("With lapse=False: trials.subset('rt > 0').", "With --no-lapse: --subset 'rt > 0'."),
+        ("Use window= or pass deadline=2.5.", "Use --window or pass --deadline 2.5."),
+        ("Pass encoding='utf-16' or sheet='*'", "Pass --encoding utf-16 or --sheet '*'"),
         ("p[S1; rule=OR] and (stimulus=left rule=AND)", None),
         ("Cannot select by \"rt > 1 and rule='OR'\"", None),
     ],

@@ -55,14 +55,21 @@ def test_too_large_a_formula_is_refused_without_data(right_side, message):
         br.Model("race", formulas=[f"B ~ {right_side}"])
 
 
-def test_large_predictions_are_the_same_in_single_precision(monkeypatch):
+def test_large_predictions_are_the_same_from_disk(monkeypatch):
     fit = known("partial").fit
     exact = fit.predict(draws=20)
-    monkeypatch.setattr(predictions, "MOST_IN_DOUBLE_PRECISION", 100)
+    monkeypatch.setattr(predictions, "MOST_IN_MEMORY", 100)
     compact = fit.predict(draws=20)
     np.testing.assert_array_equal(compact.rt, exact.rt.astype(np.float32), strict=True)
     np.testing.assert_array_equal(compact.response, exact.response)
     assert compact[0].frame["rt"].dtype == np.float64
+
+
+def test_predictions_without_room_on_disk_say_so(monkeypatch, tmp_path):
+    monkeypatch.setattr(predictions, "MOST_IN_MEMORY", 100)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(br.InputError, match="fewer draws, or set TMPDIR"):
+        known("partial").fit.predict(draws=2)
 
 
 def test_a_covariate_is_not_expanded_for_every_draw_at_once():

@@ -76,7 +76,7 @@ def test_the_page_is_self_contained_and_holds_the_fits_own_numbers(tmp_path):
     assert not {"script", "link"} & set(page.tags)
     images = [base64.b64decode(s.removeprefix("data:image/png;base64,")) for s in page.sources]
     assert [image[:4] for image in images] == [b"\x89PNG"] * 3
-    assert repr(fit.trials) in page.text
+    assert page.table_with("accuracy")["trials"].astype(int).sum() == len(fit.trials)
     assert fit.diagnostics.advice in page.text
     ranking = br.compare({"logical": fit, "unpooled": rival}).reset_index()
     for shown, table, column, precision in (
@@ -210,7 +210,8 @@ def test_a_winner_is_clear_only_of_rivals_that_are_well_behind(behind, dse, clos
     ranking.attrs["criterion"] = "loo"
     conclusion = Comparison(ranking, []).conclusion
     assert conclusion.startswith(f"a predicts best, ahead of b by {behind[0]}.0")
-    assert f"separate it from {close}" in conclusion if close else "separate" not in conclusion
+    assert f"separate a from {close}" in conclusion if close else "separate" not in conclusion
+    assert "unreliable" in Comparison(ranking, ["b: LOO may be too optimistic"]).conclusion
     assert "best" not in Comparison(ranking.assign(converged=False), []).conclusion
 
 

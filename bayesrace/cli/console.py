@@ -11,9 +11,17 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-_OPTIONS = "channels|stimulus|participant|rt_unit|rt|responses|response|rule|factors|by|pooling"
+_OPTIONS = (
+    "channels|stimulus|participant|rt_unit|rt|responses|response|rule|factors|by|pooling|condition|"
+    "correct|keys|signals|misses|withheld|window|deadline|onsets|history|trial|block|sheet|"
+    "encoding|rows|accumulator"
+)
 _PHRASES = {
     "participant=None": "--participant none",
+    "response=None": "--response none",
+    "responses=['go', 'nogo']": "--responses go,nogo",
+    "history=True": "--history",
+    "settled=True": "--settled",
     "lapse=False": "--no-lapse",
     "lapse=True": "the lapse (drop --no-lapse, or set lapse = true in the model file)",
     "compress=False": "--no-compress",
@@ -36,6 +44,7 @@ _PYTHON = re.compile(
             r'"[^"]*"',  # the user's own words, such as a query, stay as typed
             *map(re.escape, _PHRASES),
             r"trials\.subset\((?P<query>'[^']*')\)",
+            r"(?<!\S)deadline=(?P<seconds>[\d.]*\d)",
             # Not rule=OR, which names a cell.
             rf"(?<!\S)(?P<option>{_OPTIONS})=(?:(?P<value>'[^']*')|(?=[.,]?(?:\s|$)))",
         ]
@@ -49,9 +58,11 @@ def in_command_line_terms(message: str) -> str:
     def reword(match: re.Match[str]) -> str:
         if match["query"]:
             return f"--subset {match['query']}"
+        if match["seconds"]:
+            return f"--deadline {match['seconds']}"
         if not match["option"]:
             return _PHRASES.get(match[0], match[0])
-        value = re.sub(r"^'(\w+)'$", r"\1", match["value"] or "")
+        value = re.sub(r"^'(\w[\w-]*)'$", r"\1", match["value"] or "")
         return f"--{match['option'].replace('_', '-')} {value}".strip()
 
     return _PYTHON.sub(reword, message)

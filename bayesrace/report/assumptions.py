@@ -1,4 +1,4 @@
-"""What a model assumes, in its own printed words, and what its priors came to for some trials."""
+"""What a model assumes, in its own printed words, and its priors for one set of trials."""
 
 from dataclasses import replace
 from typing import NamedTuple

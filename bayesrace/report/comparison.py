@@ -45,10 +45,12 @@ class Comparison:
             f"{best} predicts best, ahead of {second} by {abs(behind['elpd_diff']):.1f} in elpd "
             f"(standard error {behind['dse']:.1f})."
         )
+        if self.doubts:
+            lead += " Some trials' scores are unreliable, as the comparison's warnings explain."
         if close.empty:
             return lead
         return (
-            f"{lead} These trials do not clearly separate it from {', '.join(map(str, close))}: "
+            f"{lead} The data do not clearly separate {best} from {', '.join(map(str, close))}: "
             f"the difference is under {_LEAST_DIFFERENCE}, or under {_LEAST_STANDARD_ERRORS} "
             "standard errors."
         )

@@ -64,6 +64,12 @@ def _data(subject: Subject) -> Iterator[str]:
         low, high = trials.window
         span = f"from {low:g} to {high:g} s" if high < float("inf") else f"of {low:g} s or more"
         yield f"Only response times {span} were kept, and the likelihood was renormalised to match."
+    if trials.channels:
+        rules = [str(rule) for rule in trials.frame["rule"].unique().sort_values()]
+        yield (
+            f"The channels were {_series(trials.channels)}, under the {_series(rules)} "
+            f"rule{'s' * (len(rules) > 1)}."
+        )
     for channel, column in trials.onsets:
         yield f"The {channel} channel started late by each trial's {column}."
 
@@ -105,7 +111,7 @@ def _model(subject: Subject, sources: Bibliography) -> Iterator[str]:
         for topic, text in subject.assumptions.items()
         if topic not in _SPELLED_OUT and text != "none"
     ]:
-        yield f"The model also had terms for {_series(further)}."
+        yield f"The model also included {_series(further)}."
     design = subject.design
     formulas = (f"{each.formula} ({each.parameter.meaning})" for each in design.free.values())
     yield f"Its free parameters followed the formulas {_series(formulas)}."
@@ -176,5 +182,7 @@ def _comparison(ranking: pd.DataFrame, sources: Bibliography) -> Iterator[str]:
         f"{CRITERIA[criterion]} ({sources.cite(criterion)}), with {weight} weights"
         f"{f' ({source})' if source else ''}."
     )
+    if criterion == "loo" and (most := int(ranking["high_k"].max())):
+        yield f"In each model, at most {count(most, 'trial')} had too high a Pareto k."
     if failed := list(map(str, ranking.index[~ranking["converged"]])):
         yield f"That comparison is unsound, because {_series(failed)} did NOT converge."

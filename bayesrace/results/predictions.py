@@ -1,6 +1,8 @@
 """Data sets simulated from draws of a model's parameters."""
 
 import math
+import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,11 +11,14 @@ import pandas as pd
 
 from bayesrace.data import Trials
 from bayesrace.design.binding import Binding
+from bayesrace.errors import InputError
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.simulator import simulate
 
-# Beyond this many simulated trials, RTs are kept in single precision: to 7 digits, in 4 bytes.
-MOST_IN_DOUBLE_PRECISION = 50_000_000
+type _Outcomes = tuple[Floats, np.ndarray]
+
+# Beyond this many simulated trials, they go to temporary files, with RTs in single precision.
+MOST_IN_MEMORY = 50_000_000
 # With a covariate every trial has its own values, so those are made for few draws at a time.
 _BATCH_DRAWS = 8
 
@@ -28,7 +33,7 @@ class Predictions:
         The design, with the observed outcomes if there are any.
     rt, response
         By draw and trial. Responses index `trials.responses`; no response is -1, with an RT of NaN.
-        Beyond 50 million simulated trials, `rt` is in single precision.
+        Beyond 50 million simulated trials, they are mapped from disk, in single precision.
     columns
         The data's columns on which the model's parameters depend.
     """
@@ -61,18 +66,41 @@ def predict(binding: Binding, coefficients: Floats, rng: np.random.Generator) ->
     """From coefficients by draw, participant and coefficient."""
     trials = binding.conditions.trials
     shape = len(coefficients), len(trials)
-    rt = np.empty(shape, np.float32 if math.prod(shape) > MOST_IN_DOUBLE_PRECISION else np.float64)
-    response = np.empty(shape, np.int8)
-    for start in range(0, len(coefficients), _BATCH_DRAWS):
-        batch = slice(start, start + _BATCH_DRAWS)
-        rt[batch], response[batch] = _simulate_draws(binding, coefficients[batch], rng)
+    batches = (
+        _simulate_draws(binding, coefficients[start : start + _BATCH_DRAWS], rng)
+        for start in range(0, len(coefficients), _BATCH_DRAWS)
+    )
+    rt, response = (_on_disk if math.prod(shape) > MOST_IN_MEMORY else _in_memory)(batches, shape)
     columns = tuple(name for name in binding.conditions.frame if name in trials.frame)
     return Predictions(trials, rt, response, columns)
 
 
-def _simulate_draws(
-    binding: Binding, coefficients: Floats, rng: np.random.Generator
-) -> tuple[Floats, np.ndarray]:
+def _in_memory(batches: Iterable[_Outcomes], shape: tuple[int, int]) -> _Outcomes:
+    rt, response = np.empty(shape), np.empty(shape, np.int8)
+    for start, batch in zip(range(0, len(rt), _BATCH_DRAWS), batches, strict=True):
+        rt[start : start + _BATCH_DRAWS], response[start : start + _BATCH_DRAWS] = batch
+    return rt, response
+
+
+def _on_disk(batches: Iterable[_Outcomes], shape: tuple[int, int]) -> _Outcomes:
+    """The system reads these arrays in as they are used, and deletes their files after them."""
+    try:
+        with tempfile.TemporaryFile() as times, tempfile.TemporaryFile() as codes:
+            for rt, response in batches:
+                times.write(rt.astype(np.float32).data)
+                codes.write(response.data)
+            return (
+                np.asarray(np.memmap(times, np.float32, "c", shape=shape)),
+                np.asarray(np.memmap(codes, np.int8, "c", shape=shape)),
+            )
+    except OSError as error:
+        raise InputError(
+            f"These predictions need {5e-9 * math.prod(shape):.1f} GB in the temporary folder: "
+            f"{error.strerror}. Ask for fewer draws, or set TMPDIR to a folder with room."
+        ) from error
+
+
+def _simulate_draws(binding: Binding, coefficients: Floats, rng: np.random.Generator) -> _Outcomes:
     conditions = binding.conditions
     slots, rule = binding.slots[conditions.of_trial].T.copy(), conditions.rule[conditions.of_trial]
     rt = np.empty((len(coefficients), len(rule)))
