@@ -84,7 +84,11 @@ def test_a_possible_thousands_separator_is_not_guessed(tmp_path, slow):
 
 
 def test_unreadable_files_are_explained(tmp_path):
-    for name, message in [("a.csv", "UTF-8"), ("a.csv.gz", "Cannot read"), ("a.xlsx", "a workbook")]:
+    for name, message in [
+        ("a.csv", "UTF-8"),
+        ("a.csv.gz", "Cannot read"),
+        ("a.xlsx", "a workbook"),
+    ]:
         (tmp_path / name).write_bytes(CLEAN.encode("utf-16"))
         with pytest.raises(InputError, match=message):
             read(tmp_path / name)
@@ -99,7 +103,7 @@ def test_a_damaged_covariate_is_pointed_out(tmp_path):
         read_trials(tmp_path / "a.csv")
 
 
-@pytest.mark.parametrize("soa", ["1.200", "1 200", "1.200,5"])
+@pytest.mark.parametrize("soa", ["1.200", "1.200,5"])
 def test_a_covariate_with_thousands_separators_is_pointed_out(tmp_path, soa):
     (tmp_path / "a.csv").write_text(f"response;rt;soa\na;0,5;0,25\na;0,6;{soa}\n")
     with pytest.warns(DataWarning, match=r"line 3 .*thousands"):

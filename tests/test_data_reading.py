@@ -1,11 +1,14 @@
 """What read_trials and read_design make of a DataFrame's columns."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 
+import bayesrace as br
 from bayesrace.data import read_design, read_trials
-from bayesrace.errors import DataWarning, InputError, listing
+from bayesrace.errors import ConvergenceWarning, DataWarning, InputError, listing
 
 CHANNELS = ["lower", "upper"]
 
@@ -260,3 +263,17 @@ def test_a_rare_long_pause_is_kept_with_a_warning():
     with pytest.warns(DataWarning, match="131.27.*was kept"):
         trials = read_trials(pd.DataFrame({"rt": rt, "response": ["a", "b"] * 500}))
     assert trials.frame["rt"].tolist() == rt.tolist()
+
+
+def test_one_sided_participants_are_fitted_and_their_empty_cells_listed():
+    design = pd.concat([dots(), dots().query("participant == 's2'").assign(rule="AND")])
+    model = br.Model("logical", formulas=["v ~ match", "B ~ rule", "A ~ 1"])
+    rates = pd.DataFrame({"match": [True, False], "value": [3.0, 0.5]})
+    values = {"v": rates, "sv": 1, "B": 1, "A": 0.5, "t0": 0.2, "lapse": 0}
+    trials = model.simulate(design, values, seed=1, channels=CHANNELS)
+    trials = trials.subset(trials.correct | (trials.frame.participant == "s2"))
+    assert "No trials for: s10 (rule=AND lower=0 upper=0)" in repr(trials)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        table = model.fit_ml(trials, seed=1, starts=2, progress=False).table
+    assert table.participant.tolist() == ["s2", "s10"]
+    assert np.isfinite(table.deviance).all()

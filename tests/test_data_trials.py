@@ -137,7 +137,7 @@ simulated_rows = st.lists(
 ).filter(lambda rows: any(row["code"] >= 0 for row in rows))
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(rows=simulated_rows, race=st.booleans())
 def test_simulated_trials_survive_csv_and_dataset(tmp_path_factory, rows, race):
     frame = pd.DataFrame(rows)

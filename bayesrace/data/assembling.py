@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import coding, outcomes
+from bayesrace.data.cells import as_labels, case_twins
 from bayesrace.data.detection import refuse_unnamed_responses
 from bayesrace.data.layout import Layout
 from bayesrace.data.outcomes import unlisted
@@ -159,5 +160,8 @@ def _predictors(
         # A column displaced by a canonical one, as "rt" is when rt="latency", is still kept.
         while kept_as in canonical or (kept_as != name and kept_as in table.frame):
             kept_as += "_original"
-        predictors[kept_as] = read_predictor(table, column, as_factor=name in factors)
+        # signals= has already said what each label means, whatever its letter case.
+        settled = name == layout.condition and case_twins(as_labels(column).dropna().unique())
+        cells = column.astype("category") if settled else column
+        predictors[kept_as] = read_predictor(table, cells, as_factor=name in factors)
     return predictors

@@ -15,6 +15,10 @@ MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan"})
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d+)?")
+# As East Asian keyboards type them. NFKC would also turn a unit such as cm² into cm2.
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_WORD = re.compile(r"[^\W\d_]{3}")
 _HUNDREDS = re.compile(r"[+-]?[1-9]\d\d")
 
 
@@ -22,7 +26,7 @@ def as_label(cell: Any) -> str:
     """A cell's text. Whole floats lose the ".0" that pandas adds to a column with gaps."""
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
-    return unicodedata.normalize("NFC", " ".join(str(cell).split()))
+    return unicodedata.normalize("NFC", " ".join(str(cell).translate(_FULL_WIDTH).split()))
 
 
 def as_labels(column: pd.Series, missing: Iterable[str] = MISSING) -> pd.Series:
@@ -39,7 +43,7 @@ def as_numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
     if column.dtype.kind in "iuf":
         return column.astype(float), pd.Series(False, index=column.index)
     labels = as_labels(column, (*MISSING, "NULL"))
-    texts = {label: label.replace("\N{MINUS SIGN}", "-") for label in labels.dropna().unique()}
+    texts = {label: _plain_digits(label) for label in labels.dropna().unique()}
     texts = {label: text for label, text in texts.items() if _NUMBER.fullmatch(text)}
     unclear = _maybe_thousands(list(texts.values()))
     values = {
@@ -47,6 +51,11 @@ def as_numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
     }
     numbers = labels.map(values).astype(float)
     return numbers, numbers.isna() & labels.notna()
+
+
+def _plain_digits(label: str) -> str:
+    text = label.replace("\N{MINUS SIGN}", "-")
+    return re.sub("[ ']", "", text) if _SPACED_THOUSANDS.fullmatch(text) else text
 
 
 def _maybe_thousands(texts: list[str]) -> set[str]:
@@ -93,14 +102,17 @@ def case_twins(levels: Iterable[str]) -> list[str]:
 
 
 def usual_spellings(labels: pd.Series, only_words: bool) -> dict[str, str]:
-    """For each label that is another in other letter case, the commonest of them.
+    """For labels that differ only in letter case or a full stop, the commonest of them.
 
     Case can carry meaning in short codes such as Av and aV, so `only_words` leaves those alone.
     """
     counts = labels.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-    usual: dict[str, str] = {}
-    for label in case_twins(counts.index):
+    commonest: dict[str, str] = {}
+    respelt = {}
+    for label in counts.index:
         plain = label in (label.lower(), label.upper(), label.title(), label.capitalize())
-        if not only_words or (plain and re.search(r"[^\W\d]{4}", label)):
-            usual[label] = next((u for u in usual.values() if fold(u) == fold(label)), label)
-    return {label: spelling for label, spelling in usual.items() if label != spelling}
+        is_word = plain and _WORD.search(label)
+        key = fold(label).removesuffix(".") if is_word else fold(label)
+        if (is_word or not only_words) and commonest.setdefault(key, label) != label:
+            respelt[label] = commonest[key]
+    return respelt

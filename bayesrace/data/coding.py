@@ -66,7 +66,7 @@ def _refuse_unnamed_rule(table: Table) -> None:
 
 def code_yes_no(table: Table, labels: pd.Series) -> pd.Categorical:
     """Responses to channel data."""
-    answers = labels.map(fold).map(YES_OR_NO)
+    answers = labels.map({label: YES_OR_NO.get(fold(label)) for label in labels.unique()})
     table.refuse(
         labels,
         answers.isna() & labels.notna(),

@@ -13,12 +13,22 @@ from bayesrace.errors import InputError
 
 _NAMES_A_RESPONSE = re.compile(r"resp|answer|choice|key|button|decision|antwort|r[eé]ponse|^r$")
 _MOST_KEYS = 4
+_ENOUGH_CATCH_TRIALS = 10
 _ADVICE = "or response=None if people only pressed a key or did not."
 
 
 def refuse_unnamed_responses(table: Table, layout: Layout, trials: Trials) -> None:
     """Raise if data that were taken for detection show signs of a second response."""
     responded = trials.frame["rt"].notna()
+    to_withhold = pd.Series(trials.correct_response) == trials.withheld
+    blank = (trials.frame[list(trials.channels)] == 0).all(axis="columns")
+    answered = [
+        rows
+        for rows in (to_withhold, to_withhold & blank)
+        if 2 * responded[rows].sum() > rows.sum()
+    ]
+    if not answered and to_withhold.sum() >= _ENOUGH_CATCH_TRIALS:
+        return
     used = {table.find(name) for name in layout.expected() if name not in layout.factors}
     for name, column in table.frame.items():
         if name not in used and _holds_responses(str(name), column, responded):
@@ -26,15 +36,12 @@ def refuse_unnamed_responses(table: Table, layout: Layout, trials: Trials) -> No
                 f"There is no column 'response', but {name!r} may hold the responses. Pass "
                 f"response={name!r} to use it, {_ADVICE}"
             )
-    to_withhold = trials.correct_response == trials.withheld
-    blank = (trials.frame[list(trials.channels)] == 0).all(axis="columns")
-    for rows in (to_withhold, to_withhold & blank):
-        if 2 * responded[rows].sum() > rows.sum():
-            raise InputError(
-                f"There is no column 'response', yet {responded[rows].mean():.0%} of {rows.sum()} "
-                f"trials that call for {trials.withheld!r} have an RT, so this does not look like "
-                f"detection. Name the column of responses with response=, {_ADVICE}"
-            )
+    if answered:
+        raise InputError(
+            f"There is no column 'response', yet {responded[answered[0]].mean():.0%} of "
+            f"{answered[0].sum()} trials that call for 'no' have an RT, unlike in detection. Name "
+            f"the column of responses with response=, or that of accuracy with correct=, {_ADVICE}"
+        )
 
 
 def _holds_responses(name: str, column: pd.Series, responded: pd.Series) -> bool:

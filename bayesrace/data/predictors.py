@@ -34,7 +34,7 @@ def read_predictor(table: Table, column: pd.Series, as_factor: bool) -> pd.Serie
         labels = labels.replace(respelt)
         warn(
             f"In column {column.name!r}, {quoted(respelt)} were read as "
-            f"{quoted(dict.fromkeys(respelt.values()))}. If letter case matters there, pass a "
+            f"{quoted(dict.fromkeys(respelt.values()))}. If the difference matters, pass a "
             "DataFrame in which the column is a Categorical."
         )
     levels = ordered_levels(column, labels)
@@ -64,7 +64,7 @@ def _typed_text(table: Table, column: pd.Series, as_factor: bool) -> pd.Series:
         return column
     if distinct.empty and labels.notna().any():
         return column
-    if not distinct.str.fullmatch(r"[+-]?\d+").all():
+    if not distinct.str.fullmatch(r"[+-]?[\d ']+").all():
         return numbers
     if distinct.str.fullmatch(r"0\d+|\d{16,}").any():
         return column  # identifiers, which a float would change

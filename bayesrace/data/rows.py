@@ -9,7 +9,7 @@ import pandas as pd
 from bayesrace.data.cells import MISSING, as_labels
 from bayesrace.data.predictors import read_predictor
 from bayesrace.data.selecting import selected_rows
-from bayesrace.data.table import Table, warn
+from bayesrace.data.table import Table, fold, warn
 from bayesrace.errors import DataWarning, InputError, listing
 
 
@@ -20,9 +20,7 @@ def keep_trials(table: Table, rows: str | None) -> Table:
     if not isinstance(rows, str):
         raise InputError("rows= is a column that only trials fill, or a query, as text.")
     if (name := table.find(rows)) is not None:
-        kept = as_labels(table.frame[name], (*MISSING, "NULL", "None")).notna().to_numpy()
-        if not kept.any():
-            raise InputError(f"rows={rows!r} leaves no trials: that column is empty.")
+        kept = _filled(table.frame[name])
     else:
         kept = selected_rows(_queried_columns(table, rows), rows)
     if kept.all():
@@ -38,6 +36,20 @@ def keep_trials(table: Table, rows: str | None) -> Table:
         positions=np.flatnonzero(kept),
         exclusions=(*table.exclusions, (f"not trials (rows: {rows})", int((~kept).sum()))),
     )
+
+
+def _filled(column: pd.Series) -> np.ndarray:
+    labels = as_labels(column, (*MISSING, "NULL", "None"))
+    used = {fold(label) for label in labels.dropna().unique()}
+    if not used:
+        raise InputError(f"rows={column.name!r} leaves no trials: that column is empty.")
+    # A loop's counter may also be 0 or 1, but is empty outside the loop.
+    if used in ({"true", "false"}, {"yes", "no"}) or (used == {"0", "1"} and labels.notna().all()):
+        raise InputError(
+            f"rows={column.name!r} would keep every filled row, whatever its value. Say which "
+            f'value marks a trial, as in "{column.name} == 1".'
+        )
+    return labels.notna().to_numpy()
 
 
 def _queried_columns(table: Table, query: str) -> pd.DataFrame:

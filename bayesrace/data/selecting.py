@@ -49,7 +49,8 @@ def _evaluate(frame: pd.DataFrame, query: str) -> pd.Series:
         raise
     except (SyntaxError, NameError, KeyError, TypeError, ValueError, NotImplementedError) as error:
         raise InputError(
-            f"Cannot select trials by {query!r}: {error}. The columns are {listing(frame, 20)}."
+            f"Cannot select trials by {query!r}: {error}. The columns are {listing(frame, 20)}. "
+            "Put `backticks` around a name with dots or spaces, and quotes around a label."
         ) from error
 
 

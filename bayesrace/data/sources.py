@@ -35,14 +35,21 @@ def load_table(source: Source, layout: Layout) -> Table:
     """Gather, in order, the source's rows that are trials."""
     if isinstance(source, str | PathLike):
         table = _from_files(Path(source).expanduser(), layout)
-    elif (
-        f"{type(source).__module__.partition('.')[0]}.{type(source).__name__}" == "polars.DataFrame"
-        or isinstance(source, pd.DataFrame)
-    ):
+    elif isinstance(source, pd.DataFrame) or _is_polars(source):
         table = _with_clean_header(from_frame(source), "The DataFrame")
     else:
         raise TypeError(f"Expected a DataFrame or a path, but got {type(source).__name__}.")
-    return keep_trials(table, layout.rows)
+    return _spelt_as_asked(keep_trials(table, layout.rows), layout)
+
+
+def _spelt_as_asked(table: Table, layout: Layout) -> Table:
+    """Formulas will use the caller's spelling of a column, whatever the header's letter case."""
+    asked = [*layout.factors, *layout.timing_columns(), *filter(None, [layout.condition])]
+    return replace(table, frame=table.frame.rename(columns={table.find(n): n for n in asked}))
+
+
+def _is_polars(source: object) -> bool:
+    return type(source).__module__.startswith("polars.") and type(source).__name__ == "DataFrame"
 
 
 def _from_files(location: Path, layout: Layout) -> Table:

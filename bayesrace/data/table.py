@@ -80,7 +80,7 @@ class Table:
         return f"Column {column.name!r} has {listing(shown, 5)} in {self.locate(mask)}."
 
 
-def fold(name: str) -> str:
+def fold(name: object) -> str:
     """A name without the differences that people do not mean: case and spacing."""
     return " ".join(str(name).split()).casefold()
 

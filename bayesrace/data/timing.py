@@ -9,10 +9,10 @@ import pandas as pd
 
 from bayesrace.data.cells import as_labels, as_numbers
 from bayesrace.data.layout import Layout
-from bayesrace.data.table import Table
+from bayesrace.data.table import Table, warn
 from bayesrace.data.times import MAX_SECONDS, MIN_MEDIAN_SECONDS, per_second
 from bayesrace.data.trials import Trials
-from bayesrace.errors import InputError
+from bayesrace.errors import InputError, listing
 
 type Window = Sequence[float | None]
 
@@ -57,7 +57,10 @@ def apply_window(trials: Trials) -> Trials:
             f"{np.nanmin(rt):g} to {np.nanmax(rt):g} s."
         )
     counts = [(reason, int(rows.sum())) for reason, rows in outside.items() if rows.any()]
-    return replace(trials.subset(inside), exclusions=(*trials.exclusions, *counts))
+    kept = trials.subset(inside)
+    if lost := [name for name in trials.participants if name not in kept.participants]:
+        warn(f"The window leaves no trials from participant {listing(lost)}.")
+    return replace(kept, exclusions=(*trials.exclusions, *counts))
 
 
 def read_deadlines(table: Table, layout: Layout) -> pd.Series:

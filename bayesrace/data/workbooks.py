@@ -56,12 +56,12 @@ def _candidates(book: calamine.CalamineWorkbook, sheet: str | None, path: Path) 
 
 def _rows(book: calamine.CalamineWorkbook, name: str, path: Path) -> list[NumberedRow]:
     """The rows that are not blank, numbered as the sheet shows them."""
-    sheet = book.get_sheet_by_name(name)
+    merges = path.suffix.lower() != ".ods"
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
     check_size(f"Sheet {name!r} of {path}", sheet.total_height + 1, sheet.total_width + 1)
     cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     rows = [[_plain(cell) for cell in row] for row in cells]
-    merged = [] if path.suffix.lower() == ".ods" else sheet.merged_cell_ranges
-    for (top, left), (bottom, _) in merged:
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         # A label that is merged down a block is stored in its first row only.
         for row in rows[top + 1 : bottom + 1]:
             if left < len(row) and any(cell != "" for cell in row):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials, read_design
+from bayesrace.data.history import PREFIX
 from bayesrace.data.table import fold
 from bayesrace.design.binding import Binding
 from bayesrace.design.design import Design
@@ -35,6 +36,11 @@ def _read(fitted: Trials, design: pd.DataFrame, people: pd.DataFrame) -> Trials:
     rules = list(fitted.frame["rule"].unique()) if fitted.channels else []
     if len(rules) > 1 and "rule" not in given:
         raise InputError(f"The fit has the rules {listing(rules)}. Give the design a rule column.")
+    remembered = [
+        name
+        for name in fitted.frame.columns.drop(["response", "rt"])
+        if fold(name) in given and PREFIX + name in fitted.frame
+    ]
     trials = read_design(
         design,
         channels=fitted.channels,
@@ -44,6 +50,7 @@ def _read(fitted: Trials, design: pd.DataFrame, people: pd.DataFrame) -> Trials:
         window=fitted.window,
         deadline=fitted.deadline,
         onsets=dict(fitted.onsets),
+        history=remembered if "trial" in given else False,
         factors=[
             name
             for name, column in fitted.frame.items()
