@@ -16,5 +16,5 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
     """Numbers as text, with blanks where a factor does not apply."""
     shown = table.astype(object)
     for name in table.select_dtypes("float"):
-        shown[name] = [format(value, _FORMATS.get(name, "g")) for value in table[name]]
+        shown[name] = [format(value, "z" + _FORMATS.get(name, "g")) for value in table[name]]
     return shown.mask(table.isna(), "")
