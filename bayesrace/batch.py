@@ -110,6 +110,7 @@ def fit_models(
     described = [(name, model.to_dict()) for name, model in named.items()]
     inputs = {"models": described, "data": trials, "settings": fitter.settings}
     kept = Checkpoint(checkpoint, seed, inputs)
+    kept.begin()
     paths = {
         name: kept.folder / f"{place}-{re.sub(r'[^\w-]', '_', name)[:50]}.nc"
         for place, name in enumerate(named, 1)

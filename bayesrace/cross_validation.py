@@ -119,6 +119,7 @@ def _refit(
     model, seed = Model(**fit.model.to_dict()), int(fit.datatree["sample_stats"].attrs["seed"])
     inputs = {"model": model.to_dict(), "data": fit.trials, "folds": folds}
     kept = Checkpoint(checkpoint, seed, inputs | {"settings": fitter.settings})
+    kept.begin()
     files = {fold: f"fold-{fold}.json" for fold in range(folds.max() + 1)}
     return run_tasks(
         {

@@ -32,6 +32,7 @@ class Checkpoint:
         if seed is not None:
             check_whole("seed", seed, 0)
         self.folder = None if folder is None else Path(folder).expanduser()
+        self._unwritten: dict[str, str] | None = None
         begun = self.read(_MANIFEST)
         self.seed = int((begun or {}).get("seed", secrets.randbits(32)) if seed is None else seed)
         if self.folder is None:
@@ -39,13 +40,23 @@ class Checkpoint:
         manifest = {name: _fingerprint(value) for name, value in inputs.items()}
         manifest |= {"seed": str(self.seed), "bayesrace version": version("bayesrace")}
         if begun is None:
-            _make_empty(self.folder)
-            self.write(_MANIFEST, manifest)
+            _check_empty(self.folder)
+            self._unwritten = manifest
         elif changed := [key for key in manifest | begun if manifest.get(key) != begun.get(key)]:
             raise InputError(
                 f"Cannot resume from {self.folder}, because these changed since it was begun: "
                 f"{listing(changed)}. Change them back, or use a new folder."
             )
+
+    def begin(self) -> None:
+        """Claim the folder: only once the input is checked, or the mended call would be refused."""
+        if self.folder is None or self._unwritten is None:
+            return
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.folder}: {error.strerror}.") from error
+        self.write(_MANIFEST, self._unwritten)
 
     def read(self, name: str) -> Any:
         """What `write` kept under this name, or None."""
@@ -63,13 +74,9 @@ class Checkpoint:
                 temporary.write_text(json.dumps(record, default=_plain), encoding="utf-8")
 
 
-def _make_empty(folder: Path) -> None:
+def _check_empty(folder: Path) -> None:
     """Files of unknown origin must not pass for finished fits, nor be overwritten."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        found = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    found = sorted(path.name for path in folder.glob("[!.]*"))
     if found:
         raise InputError(
             f"{folder} holds {listing(found, 3)}, and is not a checkpoint. Use a new folder."

@@ -13,7 +13,7 @@ from bayesrace.api import Model
 from bayesrace.batch import Fitter
 from bayesrace.errors import ConvergenceWarning
 from bayesrace.tasks.checkpoints import Checkpoint
-from bayesrace.tasks.running import Workers, describe_error, run_tasks
+from bayesrace.tasks.running import Workers, check_workers, describe_error, run_tasks
 from bayesrace.validation.sources import Truth
 
 SIZE = ["participants", "trials"]
@@ -79,6 +79,8 @@ def run_study(
     progress: bool,
 ) -> tuple[pd.DataFrame, dict[Key, Record]]:
     """The table of `Study.fits`, whose first `columns` name the keys' parts, and the records."""
+    check_workers(executor)
+    kept.begin()
     files = {key: f"{'-'.join(map(str, key))}.json" for key in jobs}
     outcome = run_tasks(
         {key: partial(_run, job, fitter) for key, job in jobs.items()},
