@@ -14,14 +14,14 @@ from benchmarks.workloads import study1
 TARGET = Target("peak GB", at_most=1.5)
 CHAINS, DRAWS = 4, 4000
 # The step between the trials that are kept, and the number of draws.
-SIZES = ((4, DRAWS), (1, DRAWS // 4), (1, DRAWS))
+SIZES = {"fewer-trials": (4, DRAWS), "fewer-draws": (1, DRAWS // 4), "full": (1, DRAWS)}
 
 
 def save_fits(folder):
     """One posterior, under each size. Only cost is measured, so it need not be each one's own."""
     model, trials = study1(by_salience=False)
     fit = quiet_fit(model, trials.subset(trials.frame.index % 16 == 0), 1, draws=DRAWS // CHAINS)
-    for step, draws in SIZES:
+    for step, draws in SIZES.values():
         hierarchy = model.hierarchy(trials.subset(trials.frame.index % step == 0))
         tree = fit.datatree.isel(draw=slice(draws // CHAINS))
         br.Fit(model, hierarchy, tree, fit.diagnostics).save(folder / f"{step}-{draws}.nc")
@@ -43,13 +43,13 @@ def measure(path, draws):
 
 
 def main():
-    parser_for(__doc__).parse_args()
+    options = parser_for(__doc__, only=SIZES).parse_args()
     heading("Memory after the fit")
     table = Table("step", "trials", "draws", "CPU s", "ns per trial and draw", "peak GB", TARGET)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         list(in_processes(save_fits, [(folder,)], 1))
-        for step, draws in SIZES:
+        for step, draws in map(SIZES.get, options.only):
             (rows,) = in_processes(measure, [(folder / f"{step}-{draws}.nc", draws)], 1)
             for row in rows:
                 table.row(*row, TARGET.is_met(row[-1]))

@@ -212,9 +212,9 @@ def test_advice_names_options_and_leaves_labels_alone(python, shell):
 
 
 def test_csv_text_stays_text_and_numbers_stay_numbers(tmp_path):
-    labels = ["=1+1", "+a", "-2+3", "@x", " =1", "-0.5", "a=b", None]
+    labels = ["=1+1", "+a", "-2+3", "@x", " =1", "-0.5", "a=b", "<b>", "$x", None]
     output.write_csv(pd.DataFrame({"=c": pd.Categorical(labels), "x": -0.1}), tmp_path / "t.csv")
-    expected = ["'=1+1", "'+a", "'-2+3", "'@x", "' =1", "-0.5", "a=b", ""]
+    expected = ["'=1+1", "'+a", "'-2+3", "'@x", "' =1", "-0.5", "a=b", "<b>", "$x", ""]
     lines = (tmp_path / "t.csv").read_text().splitlines()
     assert lines == ["'=c,x", *(f"{label},-0.1" for label in expected)]
 
@@ -262,6 +262,7 @@ def test_compare_ranks_folders_and_files(data, fitted, tmp_path, capsys):
     out = capsys.readouterr().out
     assert out.startswith("Ranked by WAIC")
     assert out.count(" S2 ") == 2
+    assert "left out one at a time, not as a group" in out
 
 
 def test_compare_refuses_what_is_not_two_fits(data, fitted, tmp_path, capsys):
