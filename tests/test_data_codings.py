@@ -77,6 +77,11 @@ def test_correctness_with_channels_follows_the_rule():
         ({"acc": 0}, {"correct": "acc", "response": "stimulus"}, "not both"),
         ({"real": [1, 1, 0, 1]}, {"rows": "real"}, "real == 1"),
         ({"loop.n": 1}, {"rows": "loop.n > 0"}, "backticks"),
+        (
+            {"c": ["A", "V", None, "A"]},
+            {"channels": ["a", "v"], "condition": "c", "rule": "OR"},
+            "row 2 .*rows=",
+        ),
         ({}, {"condition": "stimulus"}, "channels="),
     ],
 )
@@ -117,7 +122,6 @@ def test_a_condition_column_gives_the_signals(labels, channels, signals):
         (["HH", "HL"], ["high", "low"], None),
         (["Av", "aV"], ["audio", "visual"], None),
         (["L", "LL"], ["left", "lower"], None),
-        (["A", None], ["audio", "visual"], None),
         (["A", "V"], ["audio", "visual"], {"A": (1, 0)}),
         (["A"], ["audio", "visual"], {"A": 1}),
     ],

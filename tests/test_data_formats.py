@@ -140,6 +140,9 @@ def test_no_row_is_lost_without_a_word(tmp_path):
     (tmp_path / "b.csv").write_text("response,rt\nb,0.5\n")
     with pytest.warns(DataWarning, match=r"no trials from \S*b\.csv"):
         read_trials(tmp_path, rows="response == 'a'")
+    (tmp_path / "b.csv").write_text("response,rt\nb,0.5\n,\nb,0.6\n")
+    with pytest.warns(DataWarning, match="1 blank rows"):
+        read_trials(tmp_path)
     (tmp_path / "b.csv").write_text("a,0.7\nresponse,rt\nb,0.5\n")
     with pytest.warns(DataWarning, match="above the header"):
         read_trials(tmp_path)

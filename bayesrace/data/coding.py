@@ -13,7 +13,7 @@ from bayesrace.data.cells import (
     natural_key,
     usual_spellings,
 )
-from bayesrace.data.table import Table, fold, quoted
+from bayesrace.data.table import NOT_TRIALS, Table, fold, quoted
 from bayesrace.data.times import HOW_TO_MARK_A_MISS, NO_RESPONSE
 from bayesrace.data.trials import RULES, YES_NO
 from bayesrace.errors import InputError
@@ -87,7 +87,9 @@ def code_choices(
     columns = {"response": response}
     if stimulus is not None:
         columns["stimulus"] = choice_labels(stimulus)
-        table.refuse(stimulus, columns["stimulus"].isna(), "Every trial needs a stimulus.")
+        table.refuse(
+            stimulus, columns["stimulus"].isna(), f"Every trial needs a stimulus. {NOT_TRIALS}"
+        )
     if responses is None:
         columns = _in_one_case(columns)
         levels = _observed_choices(table, list(columns.values()))

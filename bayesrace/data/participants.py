@@ -6,7 +6,7 @@ import pandas as pd
 
 from bayesrace.data.cells import MISSING, as_labels, case_twins, is_declared, ordered_levels
 from bayesrace.data.folders import file_label
-from bayesrace.data.table import Table, quoted, warn
+from bayesrace.data.table import NOT_TRIALS, Table, quoted, warn
 from bayesrace.errors import InputError, listing
 
 ONLY_PARTICIPANT = "1"
@@ -27,7 +27,7 @@ def read_participants(table: Table, name: str | None) -> pd.Categorical:
         return _without_column(table)
     column = table.column(name, "Name the column of participant ids with participant=.")
     labels = as_labels(column, missing=[""])
-    table.refuse(column, labels.isna(), "Every trial needs a participant.")
+    table.refuse(column, labels.isna(), f"Every trial needs a participant. {NOT_TRIALS}")
     levels = ordered_levels(column, labels)
     if not is_declared(column):
         if twins := case_twins(levels):

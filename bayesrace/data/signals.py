@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesrace.data.cells import as_label, as_labels, as_numbers, case_twins
 from bayesrace.data.layout import Layout
-from bayesrace.data.table import Table, fold, quoted
+from bayesrace.data.table import NOT_TRIALS, Table, fold, quoted
 from bayesrace.errors import InputError
 
 _BOOLEANS = {
@@ -41,13 +41,15 @@ def _from_column(table: Table, column: pd.Series) -> pd.Series:
     table.refuse(
         column,
         ~np.isfinite(signal),
-        "A signal is a number: 0 for absent, and any other value for a level of salience.",
+        "A signal is a number: 0 for absent, and any other value for a level of salience. "
+        f"{NOT_TRIALS}",
     )
     return signal
 
 
 def _from_condition(table: Table, column: pd.Series, layout: Layout) -> dict[str, pd.Series]:
     labels, channels = as_labels(column), layout.channels
+    table.refuse(column, labels.isna(), f"Every trial needs a condition. {NOT_TRIALS}")
     used = list(labels.dropna().unique())
     example = {"label": (1, *[0] * (len(channels) - 1))}
     advice = f"Give each label's signals in {quoted(channels)}, as in signals={example}."

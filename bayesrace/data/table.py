@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from bayesrace.errors import DataWarning, InputError, listing
 
 SHEET_MARK = " > "
+NOT_TRIALS = "If those rows are not trials, say which are with rows=."
 
 
 @dataclass(frozen=True)
