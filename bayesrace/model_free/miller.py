@@ -62,7 +62,7 @@ class MillerTest(Result):
         panels = self._analysis.curves(
             participant,
             lambda _: self._quantiles,
-            lambda one, levels: {"Excess": _excess(samples, one, levels)[0]},
+            lambda one, levels: {"Excess": _excess(samples, one, levels)},
         )
         y_label = "CDF minus Miller's bound\n(above 0 violates it)"
         ticks = [f"{level:g}" for level in self._quantiles]
@@ -106,7 +106,7 @@ def miller_test(
         samples, [one if one.rule == "OR" else replace(one, fault=only_or) for one in comparisons]
     )
     # Everyone meets the same random numbers, so that no p depends on who else was tested.
-    normals = np.random.default_rng(seed or 0).standard_normal((20_000, len(levels)))
+    normals = np.random.default_rng(seed or 0).standard_normal((len(levels), 20_000))
     measured = analysis.measure(lambda samples, one: _measure(samples, one, levels, normals))
     group, points = _test_groups(analysis, measured, levels, permutations, seed or 0)
     table = analysis.table(measured, ["excess"])
@@ -120,11 +120,11 @@ def _test_groups(
     tests = []
 
     def test(members: list[Values]) -> Values:
-        excess = np.array([values["_excess"] for values in members])
-        points = sign_flip_test(excess[:, 0], permutations, np.random.default_rng(seed))
-        tests.append(points.assign(quantile=levels))
-        most = excess.mean(axis=0).max(axis=1)
-        return {"excess": most, "t": points["t"].max(), "p": points["p"].min()}
+        excess = np.mean([values["_excess"] for values in members], axis=0)
+        tested = np.array([values["_tested"] for values in members])
+        points = sign_flip_test(tested, permutations, np.random.default_rng(seed))
+        tests.append(points.assign(quantile=levels, excess=excess[0]))
+        return {"excess": excess.max(axis=1), "t": points["t"].max(), "p": points["p"].min()}
 
     group = analysis.group_table(measured, (), ["excess"], more=test)
     shown = ["quantile", *(["excess", "t", "p"] if analysis.samples.observed else [])]
@@ -133,16 +133,17 @@ def _test_groups(
 
 
 def sign_flip_test(excess: Floats, permutations: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Each time point's mean, t and one-sided adjusted p, from values by participant and point."""
+    """Each time point's t and one-sided adjusted p, from values by participant and point."""
     n, mean = len(excess), excess.mean(axis=0)
     # Flips leave the sum of squares alone, so these sums rank as t does, even with no variance.
     scaled = np.nan_to_num(ratio(excess, np.sqrt((excess**2).sum(axis=0))))
     observed, reached, tried = scaled.sum(axis=0), 0, 0
     for signs in _sign_patterns(n, permutations, rng):
-        reached += ((signs @ scaled).max(axis=1)[:, None] >= observed - _ROUNDING).sum(axis=0)
+        largest = np.einsum("pt,sp->ts", scaled, signs).max(axis=0)
+        reached += (largest >= observed[:, None] - _ROUNDING).sum(axis=1)
         tried += len(signs)
     p = reached / tried if n > 1 else np.nan
-    return pd.DataFrame({"excess": mean, "t": ratio(mean, standard_error(excess)), "p": p})
+    return pd.DataFrame({"t": ratio(mean, standard_error(excess)), "p": p})
 
 
 def _sign_patterns(n: int, permutations: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -157,38 +158,51 @@ def _sign_patterns(n: int, permutations: int, rng: np.random.Generator) -> Itera
         yield rng.choice([-1.0, 1.0], (min(_CHUNK, permutations - start), n))
 
 
-def _excess(samples: Samples, one: Comparison, levels: Floats) -> tuple[Floats, Floats]:
-    """By data set and time point; and the covariance of the observed values."""
-    times = [samples.times(cell) for cell in one.signalled]
+def _at_time_points(samples: Samples, one: Comparison, levels: Floats) -> tuple[Floats, ...]:
+    """CDFs by condition, data set and time point; and each condition's weight and size."""
+    cells = [cell for cell in one.cells if len(cell)]
+    times = [samples.times(cell) for cell in cells]
     pooled = np.sort(np.concatenate(times, axis=1))
     given = np.isfinite(pooled).sum(axis=1, keepdims=True)
     rank = np.ceil(levels * given - _ROUNDING).astype(int).clip(1) - 1
     at = np.nan_to_num(np.take_along_axis(pooled, rank, axis=1))
-    weights = [1] + [-1] * len(one.channels)
-    # A success and a failure more in each condition keep small counts from looking exact.
-    padding = [1] * len(times)
-    if len(one.cells[-1]):
-        times.append(samples.times(one.cells[-1]))
-        weights.append(len(one.channels) - 1)
-        padding.append(0)
-    excess, covariance = np.zeros(at.shape), np.zeros((len(levels), len(levels)))
-    for ordered, weight, more in zip(times, weights, padding, strict=True):
-        share, n = cdf(ordered, at), ordered.shape[1]
-        excess += weight * share
-        padded = (share[0] * n + more) / (n + 2 * more)
-        covariance += weight**2 * (np.minimum.outer(padded, padded) - np.outer(padded, padded)) / n
-    return excess.round(12), covariance
+    weights = [1, *[-1] * len(one.channels), len(one.channels) - 1][: len(cells)]
+    cdfs = np.array([cdf(ordered, at) for ordered in times])
+    return cdfs, np.array(weights), np.array([len(cell) for cell in cells])
+
+
+def _excess(samples: Samples, one: Comparison, levels: Floats) -> Floats:
+    cdfs, weights, _ = _at_time_points(samples, one, levels)
+    return np.einsum("c,c...", weights, cdfs)
 
 
 def _measure(samples: Samples, one: Comparison, levels: Floats, normals: Floats) -> Values:
-    excess, covariance = _excess(samples, one, levels)
+    cdfs, weights, sizes = _at_time_points(samples, one, levels)
+    excess, observed = np.einsum("c,c...", weights, cdfs).round(12), cdfs[:, 0]
+    # Time points that are taken from these same RTs raise the excess by about this much at the
+    # bound. It is a fraction of a trial, but of one sign, so it would add up over participants.
+    bias = weights @ observed**2 / np.maximum(sizes @ observed, 1)
+    unbiased = excess[0] - bias.clip(0)
+    # A success and a failure more with each signal keep small counts from looking exact.
+    more = (np.arange(len(sizes)) < len(one.signalled))[:, None]
+    padded = (observed * sizes[:, None] + more) / (sizes[:, None] + 2 * more)
+    covariance = sum(
+        weight**2 / size * (np.minimum.outer(share, share) - np.outer(share, share))
+        for weight, size, share in zip(weights, sizes, padded, strict=True)
+    )
+    z, p = _largest_z(unbiased, covariance, normals)
+    values = {"n": sizes[0], "excess": excess.max(axis=1), "z": z}
+    return values | {"p": p if _has_enough(one) else np.nan, "_excess": excess, "_tested": unbiased}
+
+
+def _largest_z(values: Floats, covariance: Any, normals: Floats) -> tuple[float, float]:
+    """And its p-value, if the values are normal around 0."""
     error = np.sqrt(covariance.diagonal())
-    z, p = (excess[0] / error).max(), np.nan
-    if _has_enough(one):
-        variances, axes = np.linalg.eigh(covariance / np.outer(error, error))
-        null = (axes * np.sqrt(variances.clip(0)) @ normals.T).max(axis=0)
-        p = (1 + (null >= z).sum()) / (1 + len(null))
-    return {"n": len(one.cells[0]), "excess": excess.max(axis=1), "z": z, "p": p, "_excess": excess}
+    z = (values / error).max()
+    variances, axes = np.linalg.eigh(covariance / np.outer(error, error))
+    # Not a matrix product: for one so thin, starting BLAS's threads costs more than the sums.
+    null = np.einsum("ij,jk->ik", axes * np.sqrt(variances.clip(0)), normals).max(axis=0)
+    return z, (1 + np.count_nonzero(null >= z)) / (1 + len(null))
 
 
 def _has_enough(one: Comparison) -> bool:

@@ -51,7 +51,7 @@ class SurvivorContrast(CurveResult):
         analysis = self._analysis
 
         def contrast(one: Comparison, at: Floats) -> Values:
-            return {"SIC": -np.tensordot(_SIGNS, _cdfs(*_correct(analysis.samples, one), at), 1)}
+            return {"SIC": _contrast(_cdfs(*_correct(analysis.samples, one), at))}
 
         points = analysis.span if times is None else lambda _: times
         return analysis.curves(participant, points, contrast)
@@ -132,11 +132,16 @@ def _cdfs(times: list[Floats], counts: Floats, at: Floats) -> Floats:
     return ratio(np.array([count_by(ordered, at) for ordered in times]), counts[..., None])
 
 
+def _contrast(cdfs: Floats) -> Floats:
+    """Of the survivor functions."""
+    return np.einsum("c,c...", -_SIGNS, cdfs)
+
+
 def _measure(samples: Samples, one: Comparison, alpha: float) -> Values:
     times, counts = _correct(samples, one)
     # The largest float comes after every response, yet before the trials that had none.
     cdfs = _cdfs(times, counts, np.nan_to_num(np.sort(np.concatenate(times, axis=1))))
-    contrast = -np.tensordot(_SIGNS, cdfs, 1)
+    contrast = _contrast(cdfs)
     positive, negative = contrast.max(axis=1).clip(0), (-contrast).max(axis=1).clip(0) + 0.0
     cut_short = (cdfs[..., -1] < 1 - MOST_TIMED_OUT).any(axis=0)
     means = np.array([mean_of_existing(ordered, axis=1) for ordered in times])
