@@ -40,7 +40,7 @@ class Model(Specification):
     Parameters
     ----------
     architecture
-        ``"race"``, ``"logical"`` or ``"coactive"``.
+        ``"race"``, ``"logical"``, ``"coactive"`` or, for detection, ``"redundant"``.
     formulas
         At most one per parameter, such as ``"B ~ accumulator * rule"``. The rest get defaults.
     priors
@@ -48,13 +48,20 @@ class Model(Specification):
     fixed
         Values to hold, everywhere or in some cells: ``["A = 0", "p[rule=AND] = 1"]``.
     accumulator
-        ``"lba"``.
+        ``"lba"``, ``"lognormal"``, ``"wald"``, ``"later"`` or one of your own. The default is the
+        LBA, or LATER for ``"redundant"``.
     rule_breaking
-        Whether people sometimes answer from one of two channels alone. Adds `p` and `q`.
+        Whether people sometimes answer from one channel alone. Adds `p` and `q`.
+    settled
+        Whether a channel's first finisher settles it. XOR needs this.
+    omission
+        Whether people sometimes miss a trial altogether. Adds `omission`. By default only for
+        ``"redundant"``.
     lapse
         Whether people sometimes guess. Adds `lapse`.
     drift
-        ``"truncated"`` rates are always positive; ``"untruncated"`` ones may never finish.
+        ``"truncated"`` rates are always positive; ``"untruncated"`` ones may never finish. The
+        default is the accumulator's own.
     pooling
         ``"partial"`` (hierarchical), ``"none"`` or ``"complete"``.
     covariance
@@ -89,7 +96,9 @@ class Model(Specification):
         `values` maps each parameter to a number, or to a DataFrame with a `value` column and any
         columns to match on. They are on the natural scale, and bypass formulas and fixed values.
         """
-        conditions, slots, vector = look_up(trials, self.wiring(trials), values)
+        conditions, slots, vector = look_up(
+            trials, self.wiring(trials), values, self.default_values
+        )
         return conditions.likelihood(slots).pointwise(vector)
 
     def simulate(
@@ -104,11 +113,20 @@ class Model(Specification):
 
         A DataFrame is read by `read_design`, so for it name the `channels`.
         """
-        trials = design if isinstance(design, Trials) else read_design(design, channels=channels)
-        conditions, slots, vector = look_up(trials, self.wiring(trials), values)
+        withheld = "no" if self.architecture == "redundant" else None
+        trials = design
+        if not isinstance(trials, Trials):
+            trials = read_design(trials, channels=channels, withheld=withheld)
+        conditions, slots, vector = look_up(
+            trials, self.wiring(trials), values, self.default_values
+        )
         of_trial, rng = conditions.of_trial, _generator(seed)
         outcomes = simulate(
-            conditions.wiring, vector[slots.T][:, of_trial], conditions.rule[of_trial], rng
+            conditions.wiring,
+            vector[slots.T][:, of_trial],
+            conditions.rule[of_trial],
+            rng,
+            trials.deadlines,
         )
         return trials.with_outcomes(*outcomes)
 

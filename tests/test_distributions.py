@@ -9,7 +9,7 @@ import pytest
 from conformance.setups import bind, by_slot
 
 from bayesrace.errors import InputError
-from bayesrace.numerics.architectures import Wiring
+from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops import Coactive, Logical, Race
 
 PYTHON = pytensor.compile.Mode(linker="py", optimizer="None")

@@ -6,7 +6,8 @@ import pytest
 from conformance.setups import bind, by_slot
 
 from bayesrace.errors import InputError
-from bayesrace.numerics.architectures import NO_RESPONSE, Wiring
+from bayesrace.numerics.architectures import NO_RESPONSE
+from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops import Race
 
 WIRING = Wiring("race", 1, 2, truncated=False)

@@ -12,6 +12,7 @@ from bayesrace.numerics import compilation
 from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.numerics.kernel import likelihood_kernel
 from bayesrace.numerics.packing import packer
+from bayesrace.numerics.racers import racer_kernel
 
 NUMERICS = Path(compilation.__file__).parent
 
@@ -52,7 +53,7 @@ def test_source_that_changed_since_import_gets_no_key(copy):
 
 
 def test_kernels_are_stored_under_the_key():
-    for kernel in (packer(), *map(likelihood_kernel, ACCUMULATORS)):
+    for kernel in (packer(), likelihood_kernel(), *map(racer_kernel, ACCUMULATORS.values())):
         assert kernel.name.endswith(compilation.source_key())
 
 

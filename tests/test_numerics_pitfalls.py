@@ -21,7 +21,8 @@ from conformance.setups import (
 )
 from scipy import special, stats
 
-from bayesrace.numerics.architectures import NO_RESPONSE, Wiring
+from bayesrace.numerics.architectures import NO_RESPONSE
+from bayesrace.numerics.wiring import Wiring
 from bayesrace.numerics.simulator import simulate
 
 both_drifts = pytest.mark.parametrize("truncated", [True, False], ids=["truncated", "untruncated"])

@@ -6,7 +6,7 @@ import pytest
 from conformance.exact import assert_close
 from conformance.setups import bind, by_slot, lone_accumulator
 
-from bayesrace.numerics.architectures import Wiring
+from bayesrace.numerics.wiring import Wiring
 
 TOLERANCE = 1e-8
 

@@ -18,7 +18,8 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
 from bayesrace.errors import InputError
-from bayesrace.numerics.architectures import RULES, Wiring
+from bayesrace.numerics.architectures import RULES
+from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops import RaceTrials, base
 from bayesrace.ops.likelihood import Pack, Pointwise, Total, TrialGraph, log_likelihood
 from bayesrace.ops.simulation import Simulate
@@ -35,6 +36,7 @@ CONDITION, RULE = np.arange(N_TRIALS) % 3, np.array([1, 0, 1])
 LIKELIHOOD = bind(WIRING, RT, RESPONSE, np.array(RULES)[RULE[CONDITION]], CONDITION)
 DESIGN = {"slots": LIKELIHOOD.slots, "condition": CONDITION, "rule": RULE}
 INPUTS = {"values": VALUES, "rt": RT, "response": RESPONSE.astype(float), **DESIGN}
+INPUTS["deadline"] = np.full(len(RULE), np.inf)
 
 
 def operations(function):

@@ -14,7 +14,11 @@ from bayesrace.design.parameter import ParameterDesign
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.likelihood import Likelihood
 from bayesrace.numerics.links import FIXED, LINKS, ValueMap
-from bayesrace.numerics.packing import Indices
+from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.wiring import Wiring
+
+# No column of trials can have this name, since headers lose their outer spaces.
+_OFFSET = " offset"
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,19 @@ class Binding:
     @cached_property
     def likelihood(self) -> Likelihood:
         return self.conditions.likelihood(self.slots)
+
+    def admits(self, coefficients: Floats) -> np.ndarray:
+        """For each draw, whether the model is defined there: LATER needs sigma + eta above 0."""
+        wiring = self.conditions.wiring
+        if not wiring.interacts:
+            return np.ones(len(coefficients), dtype=bool)
+        return has_spread(wiring, self.slots, self.value_map(coefficients))
+
+
+def has_spread(wiring: Wiring, slots: Indices, values: Floats) -> np.ndarray:
+    """For each draw of the values, whether every sigma + eta is above 0."""
+    sigma, eta = (values[:, slots[:, wiring.slots_of(name)]] for name in ("sigma", "eta"))
+    return (sigma + eta > 0).all(axis=(1, 2))
 
 
 def bind(
@@ -43,9 +60,9 @@ def bind(
     slots, blocks, links, constants = [], [], [], []
     first_value = first_coefficient = 0
     for design in parameters:
-        cells, of_row = distinct(
-            conditions.rows(design.parameter), ["participant", *design.within_columns]
-        )
+        rows = conditions.rows(design.parameter)
+        rows = rows.assign(**{_OFFSET: conditions.offsets(design.parameter)})
+        cells, of_row = distinct(rows, ["participant", *design.within_columns, _OFFSET])
         basis, fixed = design.basis_and_fixed(cells)
         participant = fitted.get_indexer(cells["participant"].astype(str))
         row, column = np.nonzero(np.abs(basis) > 1e-12)
@@ -53,8 +70,13 @@ def bind(
         shape = len(cells), len(participants) * width
         blocks.append(sparse.csr_array((basis[row, column], (row, target)), shape=shape))
         links.append(np.where(np.isnan(fixed), list(LINKS).index(design.parameter.link), FIXED))
-        constants.append(np.nan_to_num(fixed))
+        constants.append(np.nan_to_num(fixed) + cells[_OFFSET].to_numpy())
         slots.append(first_value + of_row)
         first_value, first_coefficient = first_value + len(cells), first_coefficient + design.size
-    value_map = ValueMap(sparse.vstack(blocks), np.concatenate(links), np.concatenate(constants))
-    return Binding(conditions, conditions.slots(slots), value_map)
+    idle = conditions.idle_values
+    value_map = ValueMap(
+        sparse.vstack([*blocks, sparse.csr_array((len(idle), len(participants) * width))]),
+        np.concatenate([*links, np.full(len(idle), FIXED)]),
+        np.concatenate([*constants, idle]),
+    )
+    return Binding(conditions, conditions.slots(slots, first_value), value_map)

@@ -10,14 +10,16 @@ import pandas as pd
 from bayesrace.data import Trials
 from bayesrace.design.levels import distinct
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.architectures import RULES, Wiring
+from bayesrace.numerics.architectures import RULES
 from bayesrace.numerics.likelihood import Likelihood
-from bayesrace.numerics.packing import Indices
-from bayesrace.numerics.parameters import Parameter
+from bayesrace.numerics.packing import NEVER, Floats, Indices
+from bayesrace.numerics.parameters import CORRELATION, EXTRA_NOISE, NON_DECISION_TIME, Parameter
+from bayesrace.numerics.wiring import Wiring
 
-CHANNEL_FACTORS = ("channel", "signal", "present", "match")
+CHANNEL_FACTORS = ("channel", "signal", "present", "match", "history")
 UNIT_FACTORS = ("accumulator", *CHANNEL_FACTORS)
 _OUTCOMES = ("rt", "response")
+_HISTORIES = ("repeat", "neutral", "switch")
 
 
 def known_columns(trials: Trials) -> list[str]:
@@ -25,9 +27,14 @@ def known_columns(trials: Trials) -> list[str]:
     return [*_derived(trials), *(name for name in trials.frame if name not in _OUTCOMES)]
 
 
+def _previous_signals(trials: Trials) -> list[str]:
+    return [f"previous_{channel}" for channel in trials.channels]
+
+
 def _derived(trials: Trials) -> tuple[str, ...]:
     if trials.channels:
-        return (*UNIT_FACTORS, "n_present")
+        has_history = all(name in trials.frame for name in _previous_signals(trials))
+        return (*(x for x in UNIT_FACTORS if has_history or x != "history"), "n_present")
     return ("accumulator", "match") if "stimulus" in trials.frame else ("accumulator",)
 
 
@@ -46,6 +53,8 @@ class Conditions:
         for name in dict.fromkeys([*trials.channels, *columns]):
             _check_column(trials, name)
         stimulus = ["rule", *trials.channels] if trials.channels else ["stimulus"]
+        stimulus += dict(trials.onsets).values()
+        stimulus += _previous_signals(trials) if "history" in columns else []
         used = dict.fromkeys(["participant", *stimulus, *columns])
         kept = [name for name in used if name in trials.frame and name not in _derived(trials)]
         frame, of_trial = distinct(trials.frame, kept)
@@ -61,22 +70,69 @@ class Conditions:
         return pd.Index(RULES).get_indexer(self.frame["rule"].astype(str)).astype(np.int64)
 
     def rows(self, parameter: Parameter) -> pd.DataFrame:
-        """A row for each slot of this parameter in each condition, with every factor."""
-        return self._units if parameter in self.wiring.unit_parameters else self._labelled
+        """A row for each slot in which this parameter has an effect, with every factor."""
+        width, active = self.wiring.width(parameter), self._active(parameter)
+        rows = self.labelled
+        if parameter in self.wiring.unit_parameters:
+            rows = self._units
+        elif width > 1:
+            rows = self._units.iloc[:: self.wiring.n_responses].reset_index(drop=True)
+        return rows if active.all() else rows[active.ravel()].reset_index(drop=True)
 
-    def slots(self, by_parameter: Iterable[Indices]) -> Indices:
-        """Join each parameter's indices, in the order of `rows`, into the kernel's slots."""
-        return np.hstack([indices.reshape(len(self.frame), -1) for indices in by_parameter])
+    def condition_of_rows(self, parameter: Parameter) -> Indices:
+        return np.nonzero(self._active(parameter))[0]
+
+    def offsets(self, parameter: Parameter) -> Floats:
+        """For each of `rows`, what the data add to the parameter: a late onset delays t0."""
+        offsets = np.zeros((len(self.frame), self.wiring.width(parameter)))
+        for channel, column in self.trials.onsets if parameter == NON_DECISION_TIME else ():
+            first = self.trials.channels.index(channel) * self.wiring.n_responses
+            offsets[:, first : first + self.wiring.n_responses] = self.frame[[column]]
+        return offsets[self._active(parameter)]
+
+    @property
+    def idle_values(self) -> Floats:
+        """For each parameter, the value of the slots in which it has no effect."""
+        idle = {NON_DECISION_TIME: NEVER, CORRELATION: 0.0, EXTRA_NOISE: 0.0}
+        return np.array([idle.get(x, x.prior.centre) for x in self.wiring.parameters], dtype=float)
+
+    def slots(self, by_parameter: Iterable[Indices], n_values: int) -> Indices:
+        """Join each parameter's indices, in the order of `rows`, into the kernel's slots.
+
+        The values that they index must be followed by `idle_values`.
+        """
+        blocks = []
+        for i, (parameter, indices) in enumerate(
+            zip(self.wiring.parameters, by_parameter, strict=True)
+        ):
+            active = self._active(parameter)
+            blocks.append(np.full(active.shape, n_values + i))
+            blocks[-1][active] = indices
+        return np.hstack(blocks)
 
     def likelihood(self, slots: Indices) -> Likelihood:
-        frame = self.trials.frame
+        frame, deadlines = self.trials.frame, self.trials.deadlines
         response = frame["response"].cat.codes.to_numpy(np.int64)
-        case = self.wiring.case(self.rule[self.of_trial], response)
-        rt = frame["rt"].to_numpy(float, na_value=np.inf)
+        lone = self._present.sum(axis=1)[self.of_trial] < 2
+        case = self.wiring.case(self.rule[self.of_trial], response, deadlines, lone)
+        rt = np.where(response < 0, deadlines, frame["rt"].to_numpy(float))
         return Likelihood(self.wiring, slots, self.of_trial, case, rt, np.ones(len(frame)))
 
     @cached_property
-    def _labelled(self) -> pd.DataFrame:
+    def _present(self) -> np.ndarray:
+        return self.frame[list(self.trials.channels)].to_numpy() != 0
+
+    def _active(self, parameter: Parameter) -> np.ndarray:
+        """By condition and slot. In detection, only signals that are present have units."""
+        if parameter in (CORRELATION, EXTRA_NOISE):
+            return self._present.sum(axis=1, keepdims=True) > 1
+        if self.wiring.architecture == "redundant" and parameter in self.wiring.unit_parameters:
+            return self._present
+        return np.ones((len(self.frame), self.wiring.width(parameter)), dtype=bool)
+
+    @cached_property
+    def labelled(self) -> pd.DataFrame:
+        """The frame, with signals as factors."""
         return self.frame.astype(dict.fromkeys(self.trials.channels, "category"))
 
     @cached_property
@@ -84,7 +140,7 @@ class Conditions:
         trials, n_units = self.trials, self.wiring.n_units
         condition, unit = np.divmod(np.arange(len(self.frame) * n_units), n_units)
         channel, response = np.divmod(unit, self.wiring.n_responses)
-        units = self._labelled.iloc[condition].reset_index(drop=True)
+        units = self.labelled.iloc[condition].reset_index(drop=True)
         units["accumulator"] = pd.Categorical.from_codes(response, trials.responses)
         if trials.channels:
             signal = self.frame[list(trials.channels)].to_numpy()[condition, channel]
@@ -92,9 +148,19 @@ class Conditions:
             units["signal"] = pd.Categorical(signal)
             units["present"] = _flag(signal != 0)
             units["match"] = _flag((signal != 0) == (response == trials.responses.index("yes")))
+            if set(_previous_signals(trials)) <= set(self.frame):
+                units["history"] = pd.Categorical.from_codes(
+                    self._history()[condition, channel], _HISTORIES
+                )
         elif "stimulus" in units:
             units["match"] = _flag(units["stimulus"].cat.codes.to_numpy() == response)
         return units
+
+    def _history(self) -> Indices:
+        """By condition and channel: whether the last trial had it alone, or only others."""
+        before = ~self.frame[_previous_signals(self.trials)].isin(["0", "none"]).to_numpy()
+        others = before.sum(axis=1, keepdims=True) > before
+        return 1 - before.astype(int) + others
 
 
 def _flag(values: np.ndarray) -> pd.Categorical:
@@ -109,6 +175,11 @@ def _check_column(trials: Trials, name: str) -> None:
             "The model uses 'match', which says whether an accumulator is the correct one, so it "
             "needs a stimulus column: pass stimulus= when reading the trials. If no response is "
             "correct, use formulas=['v ~ accumulator', 'sv ~ 1']."
+        )
+    if name == "history" and trials.channels and name not in known_columns(trials):
+        raise InputError(
+            "The model uses 'history', which says whether a signal was repeated, so it needs the "
+            "previous trial's signals: pass history=True (--history) when reading the trials."
         )
     if name not in known_columns(trials):
         raise InputError(

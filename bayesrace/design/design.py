@@ -13,9 +13,10 @@ from bayesrace.design.fixing import Fixing
 from bayesrace.design.formulas import Formula
 from bayesrace.design.parameter import ParameterDesign
 from bayesrace.design.scale import check_scale
+from bayesrace.design.suitability import wire
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.architectures import Wiring
 from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.wiring import Wiring
 
 MOST_COEFFICIENTS = 150
 
@@ -44,12 +45,14 @@ class Design:
         self._columns = [name for formula in formulas.values() for name in formula.columns]
         self._columns += [name for fixing in fixings for name in dict(fixing.where)]
         conditions = Conditions.of(trials, wiring, self._columns)
+        _check_weights(fixings, conditions)
         self.parameters = {
             parameter.name: ParameterDesign(
                 parameter,
                 formulas[parameter.name],
                 tuple(fixing for fixing in fixings if fixing.parameter == parameter.name),
                 conditions.rows(parameter),
+                conditions.labelled,
             )
             for parameter in wiring.parameters
         }
@@ -72,7 +75,8 @@ class Design:
                 f"{listing(self.trials.responses)}; these trials have "
                 f"{listing(trials.channels)} and {listing(trials.responses)}."
             )
-        conditions = Conditions.of(trials, self.wiring, self._columns)
+        wiring = wire(self.wiring, trials)
+        conditions = Conditions.of(trials, wiring, self._columns)
         return bind(list(self.parameters.values()), self.trials.participants, conditions)
 
     @cached_property
@@ -116,6 +120,14 @@ class Design:
             for p, design in self.free.items()
             for term in design.within.terms
         ]
+
+
+def _check_weights(fixings: Sequence[Fixing], conditions: Conditions) -> None:
+    by_channel = any(x.parameter == "q" and "channel" in dict(x.where) for x in fixings)
+    if by_channel and conditions.wiring.n_channels == 2:
+        raise InputError(
+            "With two channels q is one probability, that of the first: fix 'q = 0.5'."
+        )
 
 
 def _name(parameter: str, detail: str) -> str:

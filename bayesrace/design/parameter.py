@@ -52,18 +52,21 @@ class ParameterDesign:
         formula: Formula,
         fixings: tuple[Fixing, ...],
         rows: pd.DataFrame,
+        conditions: pd.DataFrame,
     ) -> None:
         self.parameter, self.formula, self.fixings = parameter, formula, fixings
         for fixing in fixings:
             fixing.check_levels(rows)
         fixed_by = [column for fixing in fixings for column in dict(fixing.where)]
         self.between_columns = [
-            name for name in formula.columns if name not in fixed_by and is_between(rows, name)
+            name
+            for name in formula.columns
+            if name not in fixed_by and is_between(conditions, name)
         ]
         named = dict.fromkeys([*formula.columns, *fixed_by])
         self.within_columns = [name for name in named if name not in self.between_columns]
         self._free = rows[np.isnan(fixed_values(fixings, rows))]
-        people = distinct(rows, ["participant", *self.between_columns])[0]
+        people = distinct(conditions, ["participant", *self.between_columns])[0]
         self._people = people[self.between_columns]
 
         varying = {name for name in formula.columns if self._free[name].nunique() > 1}
@@ -75,7 +78,7 @@ class ParameterDesign:
         idle = [term[0] for term in written if len(term) == 1 and term not in self.group.terms]
         if idle and fixings:
             # Fixing cells may leave a column idle. Only a confound in the trials is a mistake.
-            ParameterDesign(parameter, formula, (), rows)
+            ParameterDesign(parameter, formula, (), rows, conditions)
         elif idle:
             raise self._confound(idle[0], varying)
 

@@ -20,6 +20,8 @@ _NEGLIGIBLE = 1e-7
 def check_scale(parameters: Sequence[ParameterDesign], units: pd.DataFrame) -> None:
     """Refuse a design in which some accumulators' evidence could be rescaled without any effect."""
     scaled = [design for design in parameters if design.parameter.in_evidence_units]
+    if not scaled:
+        return
     fixed_by = {name for design in scaled for fixing in design.fixings for name, _ in fixing.where}
     # A value that is fixed in one group of participants sets no scale in another.
     group = distinct(units, [name for name in fixed_by if is_between(units, name)])[1]

@@ -7,18 +7,29 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials
+from bayesrace.design.binding import has_spread
 from bayesrace.design.conditions import Conditions
 from bayesrace.design.levels import describe_cells, distinct
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.architectures import Wiring
 from bayesrace.numerics.packing import Floats, Indices
-from bayesrace.numerics.parameters import Parameter
+from bayesrace.numerics.parameters import CORRELATION, Parameter
+from bayesrace.numerics.wiring import Wiring
 
 type Values = Mapping[str, float | pd.DataFrame]
 
+ONLY_TWO_CORRELATE = (
+    "rho is defined for two channels, and with more they are independent. Hold it at 0, as the "
+    "models later-raab and later-eta do, or with fixed=['rho = 0']."
+)
 
-def look_up(trials: Trials, wiring: Wiring, values: Values) -> tuple[Conditions, Indices, Floats]:
+
+def look_up(
+    trials: Trials, wiring: Wiring, values: Values, defaults: Mapping[str, float]
+) -> tuple[Conditions, Indices, Floats]:
     """The trials' conditions, their slots, and the vector of values that those index."""
+    if not isinstance(values, Mapping):
+        raise TypeError(f"values is a dict from parameter names, not a {type(values).__name__}.")
+    values = {**defaults, **values}
     _check_names(wiring, values)
     tables = {name: _as_table(name, given) for name, given in values.items()}
     columns = [name for table in tables.values() for name in table if name != "value"]
@@ -26,27 +37,37 @@ def look_up(trials: Trials, wiring: Wiring, values: Values) -> tuple[Conditions,
     slots, vectors, first = [], [], 0
     for parameter in wiring.parameters:
         table = tables[parameter.name]
-        vectors.append(table["value"].to_numpy(float, na_value=np.nan))
-        check_domain(parameter, vectors[-1])
+        given = table["value"].to_numpy(float, na_value=np.nan)
+        check_domain(parameter, given)
         row = _matching_rows(
             parameter.name, table.drop(columns="value"), conditions.rows(parameter)
         )
         if wiring.shares_across_channels(parameter):
-            by_channel = vectors[-1][row].reshape(-1, wiring.n_channels, wiring.n_responses)
+            by_channel = given[row].reshape(-1, wiring.n_channels, wiring.n_responses)
             if np.ptp(by_channel, axis=1).any():
                 raise InputError(
                     f"Coactive channels feed one accumulator, so {parameter.name} cannot differ "
                     "between them."
                 )
-        slots.append(first + row)
-        first += len(table)
-    return conditions, conditions.slots(slots), np.concatenate(vectors)
+        if parameter == CORRELATION and not wiring.correlated and given[row].any():
+            raise InputError(ONLY_TWO_CORRELATE)
+        used, of_row = np.unique(given[row] + conditions.offsets(parameter), return_inverse=True)
+        slots.append(first + of_row)
+        vectors.append(used)
+        first += len(used)
+    vector = np.concatenate([*vectors, conditions.idle_values])
+    binding_slots = conditions.slots(slots, first)
+    if wiring.interacts and not has_spread(wiring, binding_slots, vector[None]).all():
+        raise InputError("sigma + eta must be above 0 wherever two signals are present.")
+    return conditions, binding_slots, vector
 
 
 def check_domain(parameter: Parameter, values: Floats) -> None:
     valid, expected = np.isfinite(values), "a finite number"
     if parameter.link == "logit":
         valid, expected = (values >= 0) & (values <= 1), "from 0 to 1"
+    elif parameter.link == "atanh":
+        valid, expected = np.abs(values) < 1, "between -1 and 1"
     elif parameter.link == "log":
         valid &= values >= 0 if parameter.may_be_zero else values > 0
         expected = "0 or more" if parameter.may_be_zero else "above 0"
@@ -55,8 +76,6 @@ def check_domain(parameter: Parameter, values: Floats) -> None:
 
 
 def _check_names(wiring: Wiring, values: Values) -> None:
-    if not isinstance(values, Mapping):
-        raise TypeError(f"values is a dict from parameter names, not a {type(values).__name__}.")
     names = [parameter.name for parameter in wiring.parameters]
     if unknown := [name for name in values if name not in names]:
         raise InputError(

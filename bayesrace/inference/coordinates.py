@@ -40,7 +40,7 @@ class Coordinates:
 
     @property
     def density(self) -> Density:
-        return compiled_density(self.target.likelihood.wiring.accumulator)
+        return compiled_density()
 
     @cached_property
     def arrays(self) -> tuple[Any, ...]:

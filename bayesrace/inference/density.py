@@ -1,4 +1,4 @@
-"""The sampler's PyMC model, compiled once for all data and formulas and then loaded from disk."""
+"""The sampler's PyMC model, compiled once for all models and data and then loaded from disk."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -67,7 +67,7 @@ def _arrays_in(typing_context: Any, table: Any) -> Any:
 
 
 def _kernel(*args: Any) -> Any:
-    """Stands for the linked kernel, which depends on the accumulator."""
+    """Stands for the linked kernel, which is loaded only when it is needed."""
 
 
 def _logp(size: int, position: Any, gradient_out: Any, density_out: Any, table: Any) -> int:
@@ -88,18 +88,18 @@ def _expand(size: int, n_expanded: int, position: Any, out: Any, table: Any) -> 
 
 
 @cache
-def compiled_density(accumulator: str) -> Density:
+def compiled_density() -> Density:
     def compile_graph() -> Any:
         # Importing PyMC takes seconds, and a warm cache has no need of it.
         from bayesrace.inference.graph import compile_sampling_model
 
-        return compile_sampling_model(accumulator, ARRAY_TYPES)
+        return compile_sampling_model(ARRAY_TYPES)
 
-    participant_kernel(accumulator)
+    participant_kernel()
     package = Path(__file__).parent.parent
     versions = "_".join(version(library).replace(".", "") for library in ("pymc", "pytensor"))
     key = f"{source_key(*(package / name for name in _GRAPH_SOURCES))}_{versions}"
-    kernel = Kernel(f"posterior_{accumulator}", compile_graph, (VECTOR, *ARRAY_TYPES), key)
+    kernel = Kernel("posterior", compile_graph, (VECTOR, *ARRAY_TYPES), key)
     logp = renamed(_logp, f"logp_{kernel.name}", _kernel=kernel.linked)
     size, status = types.uint64, types.int64
     return Density(

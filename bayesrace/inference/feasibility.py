@@ -14,11 +14,15 @@ def check_feasible(design: Design) -> None:
     missed = frame["rt"].isna()
     if missed.all():
         raise InputError("These trials have no responses: they are a design, with nothing to fit.")
-    if wiring.truncated and missed.any():
+    unexplained = missed & np.isinf(design.trials.deadlines)
+    if wiring.always_responds and unexplained.any():
         raise InputError(
-            f"Rows {listing(np.flatnonzero(missed))} of the trials have no response, but with "
-            "drift='truncated' one always comes. Leave them out: trials.subset('rt > 0')."
+            f"Rows {listing(np.flatnonzero(unexplained))} of the trials have no response, but in "
+            "this model one always comes. If they timed out, read the trials with deadline=. If "
+            "people sometimes missed a trial, use omission=True (--omission)."
         )
+    if wiring.architecture == "redundant" and not wiring.lapse:
+        _check_false_alarms(design)
     if wiring.lapse or "t0" not in design.free:
         return
     typical = frame.groupby("participant", observed=True)["rt"].transform("median")
@@ -32,4 +36,16 @@ def check_feasible(design: Design) -> None:
             "With lapse=False, t0 cannot exceed a participant's fastest RT, and these look like "
             f"anticipations: {listing(named, 3)}. Use lapse=True, or leave them out: "
             f"trials.subset('rt >= {_ANTICIPATION}')."
+        )
+
+
+def _check_false_alarms(design: Design) -> None:
+    trials = design.trials
+    unprovoked = (trials.frame[list(trials.channels)] == 0).all(axis="columns")
+    if not design.wiring.rule_breaking:
+        unprovoked = trials.correct_response == "no"
+    if len(rows := np.flatnonzero(unprovoked & trials.frame["rt"].notna())):
+        raise InputError(
+            f"Rows {listing(rows)} of the trials are false alarms, which this model can explain "
+            "only as guesses. Use lapse=True."
         )

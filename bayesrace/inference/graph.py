@@ -13,7 +13,7 @@ from bayesrace.model.graph import group_mean_prior, group_sd_prior
 from bayesrace.ops.participants import WhitenedParticipants
 
 
-def sampling_model(accumulator: str, size: Any, arrays: list[Any]) -> pm.Model:
+def sampling_model(size: Any, arrays: list[Any]) -> pm.Model:
     with pm.Model(check_bounds=False) as model:
         prior_mean, prior_sd, between_sd, beta_shape = arrays[:4]
         centre, root, term, growth, floor, bend_values, bend_weights, bend_directions = arrays[4:12]
@@ -40,20 +40,18 @@ def sampling_model(accumulator: str, size: Any, arrays: list[Any]) -> pm.Model:
         partial = pt.tanh(position[second:third])
         pm.Potential("lkj_prior", beta_shape * pt.log(1 - partial**2))
 
-        outputs: Any = WhitenedParticipants(accumulator)(
-            mean, sd, partial, position[third:], *arrays[12:]
-        )
+        outputs: Any = WhitenedParticipants()(mean, sd, partial, position[third:], *arrays[12:])
         pm.Potential("participants", outputs[0])
         pm.Deterministic("correlation", outputs[-2])
         pm.Deterministic("coefficients", outputs[-1])
     return model
 
 
-def compile_sampling_model(accumulator: str, array_types: tuple[Any, ...]) -> Any:
+def compile_sampling_model(array_types: tuple[Any, ...]) -> Any:
     """A Numba function from `(position, *arrays)` to what `Coordinates.evaluate` returns."""
     size = pt.lscalar("size")
     arrays = [pt.tensor(dtype=str(kind.dtype), shape=(None,) * kind.ndim) for kind in array_types]
-    model = sampling_model(accumulator, size, arrays)
+    model = sampling_model(size, arrays)
     names = "group_mean", "group_sd", "correlation", "coefficients"
     density, (position,) = model.logp(), model.value_vars
     outputs: list[Any] = [

@@ -186,8 +186,7 @@ class _Sampler:
         wiring, shape = self.exact.likelihood.wiring, self.exact.shape
         if wiring.lapse:
             return np.zeros((0, *shape))
-        first = wiring.unit_parameters.index(NON_DECISION_TIME) * wiring.n_units
-        values = np.unique(self.exact.likelihood.slots[:, first : first + wiring.n_units])
+        values = np.unique(self.exact.likelihood.slots[:, wiring.slots_of(NON_DECISION_TIME.name)])
         flat = draws.coefficients.reshape(-1, np.prod(shape))
         t0 = self.exact.value_map.matrix[values[:: 1 + len(values) // 1000]] @ flat.T
         return flat[np.unique(t0.argmax(axis=1))].reshape(-1, *shape)

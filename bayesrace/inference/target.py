@@ -76,8 +76,7 @@ class Target:
 
     def gradient(self, coefficients: Floats) -> Floats:
         """Of the log-likelihood, by unit and coefficient."""
-        kernel = coefficient_kernel(self.likelihood.wiring.accumulator)
-        return kernel(coefficients.ravel(), *self.data)[1].reshape(self.shape)
+        return coefficient_kernel()(coefficients.ravel(), *self.data)[1].reshape(self.shape)
 
     def by_unit(self, coefficients: Floats) -> Floats:
         """Each unit's log-likelihood."""

@@ -19,14 +19,16 @@ LARGEST, SMALLEST = 1e3, 1e-4
 NEGLIGIBLE = 1e-30
 # Nearer to its end than this, a scale is linear and no longer logarithmic.
 _LOG_PAD, _LOGIT_PAD = 0.1, 0.02
+# Stands for a perfect correlation.
+_STRONGEST = 0.9999
 _LARGEST_COEFFICIENT = 100.0
 _RANK_TOLERANCE = 1e-9
 
 
 def to_link(parameter: Parameter, values: Floats) -> Floats:
     """Finite even on a boundary."""
-    inside = values if parameter.link == "identity" else np.maximum(values, NEGLIGIBLE)
-    return LINKS[parameter.link].forward(inside)
+    link = LINKS[parameter.link]
+    return link.forward(np.maximum(values, NEGLIGIBLE) if link.ends[0] == 0 else values)
 
 
 def row_space(rows: Floats) -> Floats:
@@ -95,9 +97,10 @@ class CellAxes(Axes):
             "identity": (-LARGEST, LARGEST),
             "log": (0.0 if parameter.may_be_zero else SMALLEST, LARGEST),
             "logit": (0.0, 1.0),
+            "atanh": (-_STRONGEST, _STRONGEST),
         }[parameter.link]
         self.lower, self.upper = self._stretch(np.array(self._ends))
-        self.closed = parameter.link != "identity", parameter.link == "logit"
+        self.closed = parameter.link != "identity", parameter.link in ("logit", "atanh")
 
     def values(self, x: Floats) -> tuple[Floats, Floats]:
         return self._shrink(x[:, self._cell])
@@ -115,6 +118,8 @@ class CellAxes(Axes):
             return np.arcsinh(values)
         if self.parameter.link == "log":
             return np.log1p(values / _LOG_PAD)
+        if self.parameter.link == "atanh":
+            return np.arcsin(values)
         return special.logit((values + _LOGIT_PAD) / (1 + 2 * _LOGIT_PAD))
 
     def _shrink(self, x: Floats) -> tuple[Floats, Floats]:
@@ -123,6 +128,8 @@ class CellAxes(Axes):
         if self.parameter.link == "log":
             values = _LOG_PAD * np.expm1(x)
             return values, values + _LOG_PAD
+        if self.parameter.link == "atanh":
+            return np.sin(x), np.cos(x)
         share, width = special.expit(x), 1 + 2 * _LOGIT_PAD
         return (width * share - _LOGIT_PAD).clip(0, 1), width * share * (1 - share)
 
@@ -137,11 +144,9 @@ class CoefficientAxes(Axes):
         self.closed = False, False
 
     def values(self, x: Floats) -> tuple[Floats, Floats]:
-        link = self.parameter.link
-        values = LINKS[link].inverse(x @ self.loadings.T)
-        if link == "identity":
-            return values, np.ones_like(values)
-        return values, values if link == "log" else values * (1 - values)
+        link = LINKS[self.parameter.link]
+        values = link.inverse(x @ self.loadings.T)
+        return values, link.slope(values)
 
     def locate(self, values: Floats) -> Floats:
         return to_link(self.parameter, values) @ self.loadings / len(values)

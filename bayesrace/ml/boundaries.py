@@ -112,6 +112,6 @@ def gather(design: Design, name: str, solved: list[Solved]) -> Cells:
     if link != "identity" and not all(isinstance(each.axes, CellAxes) for each in solved):
         # Coefficients only ever approach a boundary, and the likelihood levels off as they do.
         values = LINKS[link].inverse(basis @ coefficients)
-        near = (values < _NEAR_END) | ((values > 1 - _NEAR_END) & (link == "logit"))
+        near = (np.abs(values[:, None] - LINKS[link].ends) < _NEAR_END).any(axis=1)
         boundary |= near & ~identified
     return Cells(coefficients, estimable, boundary & estimable, identified & estimable)

@@ -6,12 +6,12 @@ from bayesrace.design.design import Design
 from bayesrace.errors import InputError
 from bayesrace.ml.axes import to_link
 from bayesrace.ml.parts import basis_rows, participant_of_condition, slots_of
-from bayesrace.numerics.links import FIXED
+from bayesrace.numerics.links import FIXED, LINKS
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.parameters import Parameter
 
 # What a model without one of these parameters amounts to. Without p, any q will do.
-_IMPLIED = {"p": 1.0, "lapse": 0.0}
+_IMPLIED = {"p": 1.0, "lapse": 0.0, "omission": 0.0}
 
 
 def check_nested(simple: Design, general: Design, rows: Indices) -> dict[str, np.ndarray]:
@@ -20,9 +20,10 @@ def check_nested(simple: Design, general: Design, rows: Indices) -> dict[str, np
     `rows` finds each of the simple design's trials among the general one's. The test is whether
     the general design can reproduce the simple one's values at arbitrary coefficients.
     """
-    for setting, word in (("architecture",) * 2, ("accumulator",) * 2, ("truncated", "drift")):
+    words = {"truncated": "drift", "settled": "reading of the rule"}
+    for setting in ("architecture", "accumulator", *words):
         if getattr(simple.wiring, setting) != getattr(general.wiring, setting):
-            raise _refusal(f"they differ in their {word}")
+            raise _refusal(f"they differ in their {words.get(setting, setting)}")
     ours, theirs = ((d.trials.channels, d.trials.responses) for d in (simple, general))
     if ours != theirs:
         raise _refusal("their trials list other channels or responses, or in another order")
@@ -57,14 +58,16 @@ def _check_reachable(general: Design, name: str, rows: Indices, wanted: Floats) 
     for participant in np.unique(owner) if name in general.free else ():
         own = free & (owner[condition] == participant)[:, None]
         basis = basis_rows(general, binding, name, participant, places[own])
-        linked = to_link(general.free[name].parameter, wanted[own])
+        linked = to_link(
+            general.free[name].parameter, wanted[own] - binding.value_map.constants[places[own]]
+        )
         if not np.allclose(basis @ np.linalg.lstsq(basis, linked, 1e-9)[0], linked, 0, 1e-6):
             raise _refusal(f"'{general.free[name].formula}' cannot give the first's {name}")
     return free
 
 
 def _at_end(parameter: Parameter, values: Floats) -> np.ndarray:
-    return np.isin(values, {"identity": [], "log": [0], "logit": [0, 1]}[parameter.link])
+    return np.isin(values, LINKS[parameter.link].ends)
 
 
 def _refusal(reason: str) -> InputError:

@@ -20,10 +20,7 @@ from bayesrace.numerics.packing import Floats, Indices
 
 def slots_of(binding: Binding, name: str) -> Indices:
     """By condition and unit, the places of one parameter's values."""
-    wiring = binding.conditions.wiring
-    owners = [p.name for p in wiring.unit_parameters for _ in range(wiring.n_units)]
-    owners += [p.name for p in wiring.trial_parameters]
-    return binding.slots[:, np.array(owners) == name]
+    return binding.slots[:, binding.conditions.wiring.slots_of(name)]
 
 
 def participant_of_condition(design: Design, binding: Binding) -> Indices:
@@ -89,7 +86,8 @@ class Part:
         values = np.tile(self._constants, (len(points), 1))
         slopes = np.zeros_like(values)
         for axes, span in zip(self.axes, self.spans, strict=True):
-            values[:, axes.places], slopes[:, axes.places] = axes.values(points[:, span])
+            own, slopes[:, axes.places] = axes.values(points[:, span])
+            values[:, axes.places] += own
         return values, slopes
 
 

@@ -57,7 +57,7 @@ def _cell_values(parameter: ParameterDesign, coefficients: Floats) -> Floats:
     """Coefficients can only come within rounding of a boundary, which is reported exactly."""
     link = parameter.parameter.link
     values = LINKS[link].inverse(coefficients @ parameter.cell_basis.T)
-    if link != "identity":
+    if link in ("log", "logit"):
         values[values < 10 * NEGLIGIBLE] = 0
     if link == "logit":
         values[values > 1 - 1e-15] = 1

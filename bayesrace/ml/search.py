@@ -60,6 +60,7 @@ def _draw_values(axes: Axes, fastest: float, typical: float, rng: np.random.Gene
     link, usual = LINKS[parameter.link], parameter.prior
     centre = link.forward(parameter.typical(typical))
     spread = usual.sd * rng.normal() + usual.effect_sd * rng.normal(size=count)
+    spread *= typical**parameter.time_power if parameter.link == "identity" else 1
     side = rng.choice([-1, 1], count, p=[0.3, 0.7]) if parameter is RULE_FOLLOWING else 1
     return link.inverse(side * (centre + 0.6 * spread))
 

@@ -9,6 +9,7 @@ _ARCHITECTURES = {
     "race": "one accumulator per response; the first to finish wins",
     "logical": "a yes and a no accumulator per channel, combined by the trial's rule",
     "coactive": "the channels' rates add, into one yes and one no accumulator",
+    "redundant": "an accumulator per present signal; under OR the first responds, else the last",
 }
 _POOLINGS = {
     "partial": "participants are normal around the group, on the link scale (if 2 or more)",
@@ -29,10 +30,13 @@ def describe(model: Specification) -> str:
         "architecture": f"{model.architecture}: {_ARCHITECTURES[model.architecture]}",
         "accumulator": f"{model.accumulator}: {drifts[model.drift]}",
         "rule breaking": breaking if model.rule_breaking else "none",
+        "omission": "a trial may be missed, whatever its stimulus" if model.omission else "none",
         "lapse": guessing if model.lapse else "none",
         "pooling": f"{model.pooling}: {_POOLINGS[model.pooling]}",
         "fixed": "; ".join(map(str, model.all_fixings)) or "nothing",
     }
+    if model.settled:
+        assumptions["settled"] = "a channel's first finisher settles it"
     if model.pooling == "partial":
         assumptions["covariance"] = f"{model.covariance}: {_COVARIANCES[model.covariance]}"
     lines = [f"Model {model.name}".strip()]
@@ -57,9 +61,13 @@ def _has_effects(model: Specification, name: str) -> bool:
 
 
 def _prior_lines(parameter: Parameter, prior: Prior, pooling: str, has_effects: bool) -> list[str]:
-    centre = f"({prior.centre:g} x median RT)" if prior.relative else f"{prior.centre:g}"
+    power = parameter.time_power
+    unit = {1: "x median RT", -1: "/ median RT"}.get(power, f"x median RT^{power:g}")
+    centre, suffix = f"{prior.centre:g}", ""
     if parameter.link != "identity":
-        centre = f"{parameter.link} {centre}"
+        centre = f"{parameter.link} " + (f"({centre} {unit})" if prior.relative else centre)
+    elif prior.relative:
+        suffix = f"; all {unit}"
     parts = [("average", centre, prior.sd, prior.between_sd)]
     parts += [("effects", "0", prior.effect_sd, prior.between_effect_sd)] * has_effects
     templates = {
@@ -68,5 +76,6 @@ def _prior_lines(parameter: Parameter, prior: Prior, pooling: str, has_effects: 
         "complete": "Normal({0}, {1:g})",
     }
     return [
-        f"    {part} ~ {templates[pooling].format(*numbers, SD_SHAPE)}" for part, *numbers in parts
+        f"    {part} ~ {templates[pooling].format(*numbers, SD_SHAPE)}{suffix}"
+        for part, *numbers in parts
     ]

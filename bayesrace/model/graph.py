@@ -9,12 +9,14 @@ from pytensor.compile.mode import Mode
 
 from bayesrace.design.design import Design
 from bayesrace.design.levels import describe_cells
+from bayesrace.errors import InputError
 from bayesrace.model.priors import LKJ_SHAPE, SD_SHAPE, Hierarchy
 from bayesrace.numerics.links import LINKS
 from bayesrace.numerics.packing import Floats
 from bayesrace.ops import RaceTrials
 
-_INVERSE_LINKS = {"identity": pt.as_tensor, "log": pt.exp, "logit": pt.sigmoid}
+_MOST_REDRAWS = 50
+_INVERSE_LINKS = {"identity": pt.as_tensor, "log": pt.exp, "logit": pt.sigmoid, "atanh": pt.tanh}
 
 
 def group_mean_prior(mean: Any, sd: Any) -> Any:
@@ -36,14 +38,19 @@ def build_model(hierarchy: Hierarchy) -> pm.Model:
             natural = _INVERSE_LINKS[parameter.parameter.link](on_link)
             pm.Deterministic(name, natural, dims=("participant", f"{name}_cell"))
         model.add_coords({"trial": range(len(frame)), "outcome": ["rt", "response"]})
+        # The distribution has one deadline per condition.
+        by_trial = np.column_stack([binding.conditions.of_trial, design.trials.deadlines])
+        pairs, condition = np.unique(by_trial, axis=0, return_inverse=True)
+        original = pairs[:, 0].astype(int)
         RaceTrials(
             "trials",
             wiring=design.wiring,
             values=_values(design, coefficients),
-            slots=binding.slots,
-            condition=binding.conditions.of_trial,
-            rule=binding.conditions.rule,
-            observed=np.column_stack([binding.likelihood.rt, frame["response"].cat.codes]),
+            slots=binding.slots[original],
+            condition=condition,
+            rule=binding.conditions.rule[original],
+            deadline=pairs[:, 1],
+            observed=np.column_stack([frame["rt"].fillna(np.inf), frame["response"].cat.codes]),
             dims=("trial", "outcome"),
         )
     return model
@@ -53,8 +60,16 @@ def draw_coefficients(hierarchy: Hierarchy, draws: int, rng: np.random.Generator
     """From the prior, by draw, participant and coefficient."""
     coefficients = _model_of_coefficients(hierarchy)["coefficients"]
     # Plain Python: compiling would take seconds, and rewriting the LKJ graph looks for a BLAS.
-    drawn = pm.draw(coefficients, draws, random_seed=rng, mode=Mode("py", optimizer="None"))
-    return np.reshape(drawn, (draws, *hierarchy.design.group_map.shape[:2]))
+    mode, shape = Mode("py", optimizer="None"), hierarchy.design.group_map.shape[:2]
+    kept = np.zeros((0, *shape))
+    for _ in range(_MOST_REDRAWS):
+        drawn = np.reshape(
+            pm.draw(coefficients, draws, random_seed=rng, mode=mode), (draws, *shape)
+        )
+        kept = np.concatenate([kept, drawn[hierarchy.design.binding.admits(drawn)]])
+        if len(kept) >= draws:
+            return kept[:draws]
+    raise InputError("Under these priors sigma + eta is hardly ever above 0. Narrow eta's prior.")
 
 
 def _model_of_coefficients(hierarchy: Hierarchy) -> pm.Model:
@@ -98,6 +113,6 @@ def _values(design: Design, coefficients: Any) -> Any:
     for code, link in enumerate(LINKS):
         chosen = np.flatnonzero(value_map.links == code)
         values = (
-            values[chosen].set(_INVERSE_LINKS[link](on_link[chosen])) if len(chosen) else values
+            values[chosen].inc(_INVERSE_LINKS[link](on_link[chosen])) if len(chosen) else values
         )
     return values

@@ -1,6 +1,5 @@
 """Priors: as users state them for a parameter, and as arrays over a design's coefficients."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from numbers import Real
@@ -13,7 +12,7 @@ from bayesrace.design.formulas import Term
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.links import LINKS
 from bayesrace.numerics.packing import Floats
-from bayesrace.numerics.parameters import DefaultPrior, Parameter
+from bayesrace.numerics.parameters import CHANNEL_WEIGHT, DefaultPrior, Parameter
 
 # Group SDs have gamma priors of this shape: unlike a half-normal, it does not pile up at 0, which
 # with few participants would pool them too hard (Chung et al., 2013).
@@ -27,8 +26,8 @@ TYPICAL_RT = 0.5
 class Prior:
     """The prior of one parameter. Fields left out keep their defaults.
 
-    All but `centre` are on the parameter's link scale: identity for `v`, logit for probabilities,
-    and log for the rest.
+    All but `centre` are on the parameter's link scale: identity for `v`, `mu` and `eta`, logit for
+    probabilities, atanh for `rho`, and log for the rest.
 
     Parameters
     ----------
@@ -42,8 +41,9 @@ class Prior:
     between_sd, between_effect_sd
         The prior means of the SD between participants, in the average and in each effect.
     relative
-        Whether `centre` is a multiple of the trials' median RT. The default centres of `B`, `A` and
-        `t0` are, so that they suit tasks of any speed. One that you give is not, unless you say so.
+        Whether the prior is for a median RT of 1 s, and is rescaled to the trials' median. The
+        defaults of parameters with a unit of time are, so that they suit tasks of any speed. Values
+        that you give in the parameter's own unit are not, unless you say so.
     """
 
     centre: float | None = None
@@ -69,7 +69,6 @@ def complete_prior(parameter: Parameter, given: Prior | Mapping[str, float]) -> 
             f"br.Prior(centre=0.3, sd=0.5), but got {given!r}. "
             "To hold a parameter at a value, use fixed=."
         )
-    limits = {"identity": (-math.inf, math.inf), "log": (0, math.inf), "logit": (0, 1)}
     relative = stated.get("relative")
     in_units = fields_in_units(parameter)
     if relative is None:
@@ -80,7 +79,7 @@ def complete_prior(parameter: Parameter, given: Prior | Mapping[str, float]) -> 
     for name in DefaultPrior._fields:
         unit = TYPICAL_RT**parameter.time_power if name in in_units and not relative else 1
         value = getattr(parameter.prior, name) * unit if stated.get(name) is None else stated[name]
-        low, high = limits[parameter.link if name == "centre" else "log"]
+        low, high = LINKS[parameter.link if name == "centre" else "log"].ends
         if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
             raise InputError(
                 f"The prior's {name} for {parameter.name} must be a number between {low} and "
@@ -141,7 +140,9 @@ def _for_median_rt(prior: Prior, parameter: Parameter, median: float) -> Prior:
 
 def _by_coefficient(prior: Any, parameter: Parameter, terms: list[Term]) -> list[tuple[float, ...]]:
     """Each one's prior mean and SD, and its mean SD between participants."""
-    average = LINKS[parameter.link].forward(prior.centre), prior.sd, prior.between_sd
+    # A channel's weight has the prior that q's odds would have with two channels.
+    link = "logit" if parameter == CHANNEL_WEIGHT else parameter.link
+    average = LINKS[link].forward(prior.centre), prior.sd, prior.between_sd
     # A term's coefficients share its variance, so more levels do not spread the cells further.
     shares = (terms.count(term) ** -0.5 for term in terms)
     effects = ((0.0, share * prior.effect_sd, share * prior.between_effect_sd) for share in shares)

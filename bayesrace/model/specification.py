@@ -11,23 +11,26 @@ from bayesrace.design.conditions import CHANNEL_FACTORS, UNIT_FACTORS
 from bayesrace.design.design import Design
 from bayesrace.design.fixing import Fixing, parse_fixing
 from bayesrace.design.formulas import Formula, parse_formula
-from bayesrace.design.values import check_domain
+from bayesrace.design.suitability import wire
+from bayesrace.design.values import ONLY_TWO_CORRELATE, check_domain
 from bayesrace.errors import InputError, listing
 from bayesrace.model.priors import Hierarchy, Prior, complete_prior
 from bayesrace.numerics.accumulators import ACCUMULATORS
-from bayesrace.numerics.architectures import ARCHITECTURES, Wiring
-from bayesrace.numerics.parameters import Parameter
+from bayesrace.numerics.architectures import ARCHITECTURES
+from bayesrace.numerics.parameters import CHANNEL_WEIGHT, Parameter
+from bayesrace.numerics.wiring import Wiring
 
-MOST_ACCUMULATORS = 64
 _CHOICES: dict[str, tuple[object, ...]] = {
     "architecture": ARCHITECTURES,
     "rule_breaking": (False, True),
+    "settled": (False, True),
     "lapse": (False, True),
-    "drift": ("truncated", "untruncated"),
+    "omission": (False, True),
     "pooling": ("partial", "none", "complete"),
     "covariance": ("diagonal", "full"),
     "scale": ("match", "mismatch", "none"),
 }
+_SWITCHES = {"p": "rule_breaking", "q": "rule_breaking", "lapse": "lapse", "omission": "omission"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,10 +42,13 @@ class Specification:
     formulas: Sequence[str] = ()
     priors: Mapping[str, Prior | Mapping[str, float]] | None = None
     fixed: Sequence[str] = ()
-    accumulator: str = "lba"
+    # These three are never None once the model is made: their defaults depend on the others.
+    accumulator: str = None  # type: ignore[assignment]
+    drift: str = None  # type: ignore[assignment]
+    omission: bool = None  # type: ignore[assignment]
     rule_breaking: bool = False
+    settled: bool = False
     lapse: bool = True
-    drift: str = "truncated"
     pooling: str = "partial"
     covariance: str = "diagonal"
     scale: str = "match"
@@ -73,7 +79,7 @@ class Specification:
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        return {parameter.name: parameter for parameter in self._wiring(2, 2).parameters}
+        return {parameter.name: parameter for parameter in self._unsized.parameters}
 
     @property
     def all_formulas(self) -> dict[str, Formula]:
@@ -97,104 +103,124 @@ class Specification:
     @property
     def all_fixings(self) -> tuple[Fixing, ...]:
         """The fixed values, including the one that sets the scale."""
-        fixings = tuple(map(parse_fixing, self.fixed))
-        if self.scale == "none" or "sv" not in self.parameters:
+        fixings = (*map(parse_fixing, self.fixed), *(Fixing(x, (), 0.0) for x in self._unused))
+        # The SD of the evidence, whose squares add over coactive channels.
+        noise = [x.name for x in self.parameters.values() if x.in_evidence_units and x.pooling == 2]
+        if self.scale == "none" or not noise:
             return fixings
-        formula = self.all_formulas["sv"]
+        formula = self.all_formulas[noise[0]]
         if not formula.columns:
-            return (*fixings, Fixing("sv", (), 1.0))
+            return (*fixings, Fixing(noise[0], (), 1.0))
         if "match" not in formula.columns:
             raise InputError(
-                f"The scale is set by fixing sv where match is {self.scale == 'match'}, but "
-                f"'{formula}' does not use match. Add it, or pass scale='none' and fix one cell "
-                "yourself, as in fixed=['sv[accumulator=yes] = 1']."
+                f"The scale is set by fixing {noise[0]} where match is {self.scale == 'match'}, "
+                f"but '{formula}' does not use match. Add it, or pass scale='none' and fix one cell "
+                f"yourself, as in fixed=['{noise[0]}[accumulator=yes] = 1']."
             )
-        return (*fixings, Fixing("sv", (("match", str(self.scale == "match")),), 1.0))
+        return (*fixings, Fixing(noise[0], (("match", str(self.scale == "match")),), 1.0))
+
+    @property
+    def default_values(self) -> dict[str, float]:
+        """What `values` may leave out: omissions, and whatever is fixed at 0 everywhere."""
+        zeros = [x.parameter for x in self.all_fixings if not x.where and not x.value]
+        return dict.fromkeys([*zeros, *["omission"] * self.omission], 0.0)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, with every default written out, that gives this model back in any release."""
         settings = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         return settings | {
-            "formulas": [str(formula) for formula in self.all_formulas.values()],
+            "formulas": [
+                str(x) for name, x in self.all_formulas.items() if name not in self._unused
+            ],
             "priors": {name: asdict(prior) for name, prior in self.all_priors.items()},
             "fixed": list(self.fixed),
         }
 
     def wiring(self, trials: Trials) -> Wiring:
         """The likelihood's structure for these trials, if the model suits them."""
-        if not isinstance(trials, Trials):
-            raise TypeError(
-                f"Expected Trials, from br.read_trials, but got a {type(trials).__name__}."
-            )
-        n_channels = len(trials.channels)
-        if not len(trials):
-            raise InputError("There are no trials.")
-        if self.architecture == "race" and n_channels:
-            raise InputError("A plain race has no channels: read the trials without channels=.")
-        if self.architecture != "race" and n_channels < 2:
-            raise InputError(
-                f"The {self.architecture} architecture needs two or more channels. Name their "
-                "columns with channels= (--channels on the command line)."
-            )
-        if self.rule_breaking and n_channels != 2:
-            raise InputError(f"Rule breaking is defined for two channels, not for {n_channels}.")
-        wiring = self._wiring(max(n_channels, 1), len(trials.responses))
-        if wiring.n_units > MOST_ACCUMULATORS:
-            raise InputError(
-                f"These trials need {wiring.n_units} accumulators, and the limit is "
-                f"{MOST_ACCUMULATORS}. Their responses are {listing(trials.responses)}."
-            )
-        return wiring
+        return wire(self._unsized, trials)
 
     def design(self, trials: Trials) -> Design:
         """The formulas applied to these trials."""
-        return Design(trials, self.wiring(trials), self.all_formulas, self.all_fixings)
+        wiring, formulas, fixings = self.wiring(trials), self.all_formulas, self.all_fixings
+        if wiring.interacts and not wiring.correlated and "rho" not in self.default_values:
+            raise InputError(ONLY_TWO_CORRELATE)
+        if CHANNEL_WEIGHT in wiring.parameters:
+            # Each term of q's formula acts on each channel's weight, against the last channel's.
+            written = str(formulas["q"]).partition("~")[2]
+            formulas["q"] = parse_formula(f"q ~ channel * ({written})")
+            if any(fixing.parameter == "q" and not fixing.where for fixing in fixings):
+                raise InputError(
+                    "With more than two channels, q is a weight for each. Fix them by name, as in "
+                    f"'q[channel={trials.channels[0]}] = 1', against 1 for the last channel."
+                )
+            fixings += (Fixing("q", (("channel", trials.channels[-1]),), 1.0),)
+        return Design(trials, wiring, formulas, fixings)
 
     def hierarchy(self, trials: Trials) -> Hierarchy:
         """The formulas and priors applied to these trials."""
         return Hierarchy.of(self.design(trials), self.all_priors, self.pooling, self.covariance)
 
+    @property
+    def _unused(self) -> list[str]:
+        """LATER's race has no non-decision time, unless t0 is given a formula or a value."""
+        named = [*map(parse_formula, self.formulas), *map(parse_fixing, self.fixed)]
+        return ["t0"] * (self._unsized.interacts and all(x.parameter != "t0" for x in named))
+
     def _usual_formula(self, parameter: Parameter) -> str:
+        if self.architecture == "redundant":
+            return parameter.detection_formula or parameter.formula
         return (self.architecture != "race" and parameter.channel_formula) or parameter.formula
 
     def _assumptions(self) -> tuple[object, ...]:
         return (
-            *(getattr(self, option) for option in ("accumulator", *_CHOICES)),
+            *(getattr(self, option) for option in ("accumulator", "drift", *_CHOICES)),
             *(frozenset(formula.terms) for formula in self.all_formulas.values()),
             *self.all_priors.values(),
             frozenset(self.all_fixings),
         )
 
     def _check_options(self) -> None:
-        for option, choices in {**_CHOICES, "accumulator": tuple(ACCUMULATORS)}.items():
-            given = getattr(self, option)
-            given = given.item() if isinstance(given, np.generic) else given
-            # By type too, or lapse=1.0 would pass for True.
-            if not isinstance(given, type(choices[0])) or given not in choices:
-                hint = " To hold it at a value, use fixed=." if option == "lapse" else ""
-                raise InputError(
-                    f"{option} is one of {listing(map(repr, choices))}, not {given!r}.{hint}"
-                )
-            object.__setattr__(self, option, given)
+        detection = isinstance(self.architecture, str) and self.architecture == "redundant"
+        self._choose("accumulator", tuple(ACCUMULATORS), "later" if detection else "lba")
+        drifts = tuple(ACCUMULATORS[self.accumulator].drifts)
+        self._choose("drift", drifts, drifts[0])
+        for option, choices in _CHOICES.items():
+            self._choose(option, choices, detection if option == "omission" else None)
         if self.rule_breaking and self.architecture == "race":
             raise InputError("A plain race has no rule to break. Use 'logical' or 'coactive'.")
+        if self.settled and self.architecture != "logical":
+            raise InputError("Only 'logical' has channels that can settle on yes or no.")
+        if self.architecture == "coactive" and not any(x.pooling for x in self.parameters.values()):
+            raise InputError(
+                f"The {self.accumulator} accumulator has no evidence that channels could add up, "
+                "so it cannot be coactive."
+            )
         if not isinstance(self.name, str):
             raise InputError(f"name is text, but got {self.name!r}.")
 
-    def _wiring(self, n_channels: int, n_responses: int) -> Wiring:
+    def _choose(self, option: str, choices: tuple[object, ...], default: object) -> None:
+        given = getattr(self, option)
+        given = given.item() if isinstance(given, np.generic) else given
+        given = default if given is None else given
+        # By type too, or lapse=1.0 would pass for True.
+        if not isinstance(given, type(choices[0])) or given not in choices:
+            hint = " To hold it at a value, use fixed=." if option in _SWITCHES else ""
+            raise InputError(
+                f"{option} is one of {listing(map(repr, choices))}, not {given!r}.{hint}"
+            )
+        object.__setattr__(self, option, given)
+
+    @property
+    def _unsized(self) -> Wiring:
+        options = self.rule_breaking, self.lapse, self.omission, self.settled
         return Wiring(
-            self.architecture,
-            n_channels,
-            n_responses,
-            self.accumulator,
-            self.drift == "truncated",
-            self.rule_breaking,
-            self.lapse,
+            self.architecture, 2, 2, self.accumulator, self.drift == "truncated", *options
         )
 
     def _parameter(self, name: str, purpose: str) -> Parameter:
         if name not in self.parameters:
-            needs = {"p": "rule_breaking", "q": "rule_breaking", "lapse": "lapse"}.get(name)
+            needs = _SWITCHES.get(name)
             raise InputError(
                 f"There is {purpose} for {name!r}, but this model's parameters are "
                 f"{listing(self.parameters, 12)}." + (f" It needs {needs}=True." if needs else "")
@@ -202,7 +228,7 @@ class Specification:
         return self.parameters[name]
 
     def _check_dependencies(self) -> None:
-        wiring = self._wiring(2, 2)
+        wiring = self._unsized
         uses = [(name, formula.columns) for name, formula in self.all_formulas.items()]
         for fixing in self.all_fixings:
             check_domain(
@@ -214,6 +240,8 @@ class Specification:
             barred = {"participant": "every coefficient already varies by participant"}
             if parameter in wiring.trial_parameters:
                 barred |= dict.fromkeys(UNIT_FACTORS, "it belongs to the whole trial")
+            if name == "q" and any(x.where for x in self.all_fixings if x.parameter == name):
+                del barred["channel"]
             if wiring.shares_across_channels(parameter):
                 barred |= dict.fromkeys(CHANNEL_FACTORS, "coactive channels feed one accumulator")
             for column in filter(barred.__contains__, columns):

@@ -1,29 +1,16 @@
-"""How racers are wired to responses: equations 1-12 of Bushmakin, Eidels & Heathcote (2017).
+"""How racers combine into responses. An architecture knows no accumulator's formula.
 
-An architecture combines each racer's f, F and S, and knows no accumulator's formula.
+The logical and coactive ones are equations 1-12 of Bushmakin, Eidels & Heathcote (2017).
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
-from itertools import product
+from functools import reduce
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+from bayesrace.numerics.circuits import ONE, Term
 
-from bayesrace.numerics.accumulators import ACCUMULATORS
-from bayesrace.numerics.circuits import FIRST_PROBABILITY, GUESS, Term, record
-from bayesrace.numerics.parameters import (
-    FIRST_CHANNEL,
-    LAPSE,
-    NON_DECISION_TIME,
-    RULE_FOLLOWING,
-    Parameter,
-)
-
-ARCHITECTURES = ("race", "logical", "coactive")
-RULES = ("AND", "OR")
+ARCHITECTURES = ("race", "logical", "coactive", "redundant")
+RULES = ("AND", "OR", "XOR")
 NO_RESPONSE = -1
 
 
@@ -35,6 +22,13 @@ class Finish(NamedTuple):
     S: Term
 
 
+class Outcomes(NamedTuple):
+    """At one time: each response's density, and the probability of none so far."""
+
+    densities: Sequence[Term]
+    undecided: Term
+
+
 def _first_of(a: Finish, b: Finish) -> Finish:
     return Finish(a.f * b.S + b.f * a.S, a.F + a.S * b.F, a.S * b.S)
 
@@ -43,104 +37,78 @@ def _last_of(a: Finish, b: Finish) -> Finish:
     return Finish(a.f * b.F + b.f * a.F, a.F * b.F, a.S + a.F * b.S)
 
 
-def _race(finishes: Sequence[Finish], response: int) -> Term:
-    factors = (finish.f if i == response else finish.S for i, finish in enumerate(finishes))
-    return reduce(Term.__mul__, factors)
+def _times(a: Term, b: Term) -> Term:
+    return b if a == Term(ONE) else a if b == Term(ONE) else a * b
 
 
-def _by_rule(channels: Sequence[Sequence[Finish]], rule: str) -> list[Finish]:
-    yes, no = zip(*channels, strict=True)
+def race(finishes: Sequence[Finish]) -> Outcomes:
+    # Running products from both ends keep the steps for all responses together linear.
+    before, after = [Term(ONE)], [Term(ONE)]
+    for first, last in zip(finishes, reversed(finishes), strict=True):
+        before.append(_times(before[-1], first.S))
+        after.insert(0, _times(after[0], last.S))
+    others = map(_times, before, after[1:])
+    return Outcomes(
+        [_times(x.f, rest) for x, rest in zip(finishes, others, strict=True)], before[-1]
+    )
+
+
+def by_rule(channels: Sequence[Sequence[Finish]], rule: str) -> Outcomes:
+    """Each channel has a yes racer, and may have a no racer, and neither stops the other."""
+    combiners = (_first_of, _last_of) if rule == "OR" else (_last_of, _first_of)
+    return race(list(map(reduce, combiners, zip(*channels, strict=True))))
+
+
+class Settled(NamedTuple):
+    """A channel whose first finisher settles it: on yes, on no, or not yet."""
+
+    yes: Finish
+    no: Finish
+    open: Term
+
+    @classmethod
+    def of(cls, racers: Sequence[Finish], both_finished: Sequence[Term]) -> "Settled":
+        """`both_finished` are the probabilities of that, with yes first and with no first."""
+        yes, no = racers
+        on_yes, on_no = yes.F * no.S + both_finished[0], no.F * yes.S + both_finished[1]
+        neither = yes.S * no.S
+        return cls(
+            Finish(yes.f * no.S, on_yes, on_no + neither),
+            Finish(no.f * yes.S, on_no, on_yes + neither),
+            neither,
+        )
+
+
+def _either(a: Settled, b: Settled) -> Settled:
+    still_open = a.open * b.yes.S + a.no.F * b.open
+    return Settled(_first_of(a.yes, b.yes), _last_of(a.no, b.no), still_open)
+
+
+def _mirrored(channel: Settled) -> Settled:
+    return Settled(channel.no, channel.yes, channel.open)
+
+
+def by_settled_rule(channels: Sequence[Settled], rule: str) -> Outcomes:
+    """A response fires as soon as the settled channels determine it."""
+    if rule == "XOR":
+        a, b = channels
+        differ = _last_of(a.yes, b.no).f + _last_of(a.no, b.yes).f
+        agree = _last_of(a.yes, b.yes).f + _last_of(a.no, b.no).f
+        return Outcomes([differ, agree], a.open + (a.yes.F + a.no.F) * b.open)
     if rule == "OR":
-        return [reduce(_first_of, yes), reduce(_last_of, no)]
-    return [reduce(_last_of, yes), reduce(_first_of, no)]
+        whole = reduce(_either, channels)
+    else:
+        whole = _mirrored(reduce(_either, map(_mirrored, channels)))
+    return Outcomes([whole.yes.f, whole.no.f], whole.open)
 
 
-@dataclass(frozen=True)
-class Wiring:
-    """The structure of a likelihood, without data or parameter values.
-
-    A *unit* is one channel's accumulator for one response (a plain race has one channel). A trial
-    reads its parameters from *slots*: every unit's value of each unit parameter in turn, and then
-    the trial parameters. A *racer* is a unit, or several pooled.
-    """
-
-    architecture: str
-    n_channels: int
-    n_responses: int
-    accumulator: str = "lba"
-    truncated: bool = True
-    rule_breaking: bool = False
-    lapse: bool = False
-
-    @property
-    def n_units(self) -> int:
-        return self.n_channels * self.n_responses
-
-    @property
-    def unit_parameters(self) -> tuple[Parameter, ...]:
-        return (*ACCUMULATORS[self.accumulator].parameters, NON_DECISION_TIME)
-
-    @property
-    def trial_parameters(self) -> tuple[Parameter, ...]:
-        return (RULE_FOLLOWING, FIRST_CHANNEL) * self.rule_breaking + (LAPSE,) * self.lapse
-
-    @property
-    def parameters(self) -> tuple[Parameter, ...]:
-        return self.unit_parameters + self.trial_parameters
-
-    def shares_across_channels(self, parameter: Parameter) -> bool:
-        """Whether pooling leaves room for only one value of this parameter per response."""
-        pooled = self.architecture == "coactive" and parameter in self.unit_parameters
-        return pooled and not parameter.pooling
-
-    @cached_property
-    def racers(self) -> NDArray[np.int64]:
-        """Each racer's units, as (first, count, stride). Pooled racers come first."""
-        single = [(unit, 1, 1) for unit in range(self.n_units)]
-        if self.architecture != "coactive":
-            return np.array(single)
-        pooled = [(first, self.n_channels, self.n_responses) for first in range(self.n_responses)]
-        return np.array(pooled + single * self.rule_breaking)
-
-    @cached_property
-    def settings(self) -> NDArray[np.int64]:
-        sizes = self.n_units, len(self.trial_parameters), self.n_responses
-        return np.array([self.truncated, *sizes], dtype=np.int64)
-
-    def case(self, rule: NDArray[np.int64], response: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Which pair of circuits serves a trial, from its indices into `RULES` and the responses.
-
-        The second of a pair is for trials whose channels are all alike, and evaluates only one.
-        """
-        return rule * (self.architecture == "logical") * (self.n_responses + 1) + response + 1
-
-    @cached_property
-    def circuits(self) -> NDArray[np.int64]:
-        first_racer = FIRST_PROBABILITY + 2 * len(self.trial_parameters)
-        n_inputs = first_racer + 3 * len(self.racers)
-        racers = [
-            Finish(Term(i), Term(i + 1), Term(i + 2)) for i in range(first_racer, n_inputs, 3)
-        ]
-        size = self.n_responses
-        groups = [racers[first : first + size] for first in range(0, len(racers), size)]
-        rules = RULES if self.architecture == "logical" else RULES[:1]
-        cases = product(rules, range(NO_RESPONSE, size), (False, True))
-        return record([self._likelihood(groups, *case) for case in cases], n_inputs)
-
-    def _likelihood(
-        self, groups: list[list[Finish]], rule: str, response: int, alike: bool
-    ) -> Term:
-        channels = groups[1:] if self.architecture == "coactive" else groups
-        if alike:
-            channels = channels[:1] * len(channels)
-        deciders = _by_rule(channels, rule) if self.architecture == "logical" else groups[0]
-        likelihood = _race(deciders, response)
-        if self.rule_breaking:
-            alone = self._mix("q", _race(channels[0], response), _race(channels[1], response))
-            likelihood = self._mix("p", likelihood, alone)
-        return self._mix("lapse", Term(GUESS), likelihood) if self.lapse else likelihood
-
-    def _mix(self, probability: str, chosen: Term, otherwise: Term) -> Term:
-        position = [parameter.name for parameter in self.trial_parameters].index(probability)
-        register = FIRST_PROBABILITY + 2 * position
-        return Term(register) * chosen + Term(register + 1) * otherwise
+def mixture(parts: Sequence[tuple[Term, Outcomes]]) -> Outcomes:
+    """From each part's probability and outcomes."""
+    columns = zip(
+        *([*outcomes.densities, outcomes.undecided] for _, outcomes in parts), strict=True
+    )
+    *densities, undecided = (
+        reduce(Term.__add__, (chance * x for (chance, _), x in zip(parts, column, strict=True)))
+        for column in columns
+    )
+    return Outcomes(densities, undecided)

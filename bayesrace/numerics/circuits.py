@@ -6,13 +6,22 @@ Nothing is ever subtracted, so the same steps are accurate on plain numbers and 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-# The first registers. Then come (x, 1 - x) for each probability, (f, F, S) for each racer, and
-# the result of each step.
-ZERO, ONE, GUESS, FIRST_PROBABILITY = range(4)
+# The first registers; a guess has a survivor function and a density. Then come (x, 1 - x) for each
+# probability, what racers give jointly, (f, F, S) for each racer, and the result of each step.
+ZERO, ONE, NO_GUESS_YET, GUESS, FIRST_PROBABILITY = range(5)
+
+# What fills the joint registers: nothing; the integrals of settled channels; or, for the first or
+# the last of a correlated pair, its density or its survivor function.
+APART, SETTLED, FIRST_DENSITY, FIRST_SURVIVOR, LAST_DENSITY, LAST_SURVIVOR = range(6)
+# How a circuit C, and the one D that it names as its partner, give the likelihood of times a to b:
+#   AT: C(b)                      UNTIL: C(b) + the integral of D up to b
+#   DROP: C(a) - C(b), or else D  BETWEEN: C(a) - C(b) + the integral of D from a to b
+AT, UNTIL, DROP, BETWEEN = range(4)
 
 
 @dataclass(frozen=True)
@@ -31,20 +40,29 @@ class Term:
         return Term((self, Term(ONE), other))
 
 
-# The columns of a circuit's first row. Its further rows are steps (a, b, c) and, in the last
-# column, the register in which each input's derivative ends up.
-N_FORWARD, N_STEPS, N_INPUTS, LAST_READ = range(4)
+class Circuit(NamedTuple):
+    result: Term
+    joint: int = APART
+    kind: int = AT
+    partner: int = 0
+
+
+# The columns of a recorded circuit's first row. Its further rows are steps (a, b, c) and then the
+# register in which each input's derivative ends up.
+N_FORWARD, N_STEPS, N_INPUTS, N_RACERS, JOINT, KIND, PARTNER, _N_COLUMNS = range(8)
 DERIVATIVE = 3
 
 
-def record(results: Sequence[Term], n_inputs: int) -> NDArray[np.int64]:
-    """A circuit for each result: steps that compute it, and then steps for its derivatives."""
-    tapes = [_Tape(result, n_inputs) for result in results]
+def record(circuits: Sequence[Circuit], first_racer: int, n_racers: int) -> NDArray[np.int64]:
+    """For each circuit, steps that compute its result, and then steps for its derivatives."""
+    n_inputs = first_racer + 3 * n_racers
+    tapes = [_Tape(circuit.result, n_inputs) for circuit in circuits]
     length = max(n_inputs, *(len(tape.steps) for tape in tapes))
-    table = np.zeros((len(tapes), 1 + length, 4), dtype=np.int64)
-    for rows, tape in zip(table, tapes, strict=True):
+    table = np.zeros((len(tapes), 1 + length, _N_COLUMNS), dtype=np.int64)
+    for rows, tape, circuit in zip(table, tapes, circuits, strict=True):
         last_read = max(i for step in tape.steps for i in step if i < n_inputs)
-        rows[0] = tape.n_forward, len(tape.steps), n_inputs, last_read
+        n_read = max((last_read - first_racer) // 3 + 1, 0)
+        rows[0] = tape.n_forward, len(tape.steps), n_inputs, n_read, *circuit[1:]
         rows[1 : 1 + len(tape.steps), :DERIVATIVE] = list(tape.steps)
         rows[1 : 1 + n_inputs, DERIVATIVE] = [tape.derivatives[i] for i in range(n_inputs)]
     return table

@@ -73,7 +73,8 @@ class Kernel:
 
     `make_body` runs only when the cache misses. Call the kernel from Python, or call `.linked`
     from other Numba code: that jumps to the loaded machine code, where an ordinary call would
-    optimise the whole kernel again inside every caller.
+    optimise the whole kernel again inside every caller. Code that serves several kernels takes
+    their `.address`, which holds in this process only, or `.linked_address()`.
     """
 
     def __init__(
@@ -93,26 +94,28 @@ class Kernel:
         entry = renamed(_entry, self.name, _body=body)
         packed = (numba.types.StarArgTuple.from_types(argument_types),)
         self._dispatcher = numba.njit([packed], cache=True, nogil=True, error_model="numpy")(entry)
-        self.linked = _link(self.name, self._dispatcher.overloads[packed])
+        compiled = self._dispatcher.overloads[packed]
+        self.address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        llvmlite.binding.add_symbol(f"bayesrace_{self.name}", self.address)
+        self.linked, self.linked_address = _link(f"bayesrace_{self.name}", compiled.signature)
 
     def __call__(self, *args: Any) -> Any:
         return self._dispatcher(*args)
 
 
-def _link(name: str, compiled: Any) -> Any:
-    symbol = f"bayesrace_{name}"
-    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    llvmlite.binding.add_symbol(symbol, address)
-    result_type, (packed_type,) = compiled.signature.return_type, compiled.signature.args
+def _link(symbol: str, compiled: Any) -> tuple[Any, Any]:
+    result_type, (packed_type,) = compiled.return_type, compiled.args
+
+    def declare(context: Any, builder: Any) -> Any:
+        function_type = context.call_conv.get_function_type(result_type, [packed_type])
+        return cgutils.get_or_insert_function(builder.module, function_type, symbol)
 
     @intrinsic
     def linked(typing_context: Any, *args: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             convention = context.call_conv
-            function_type = convention.get_function_type(result_type, [packed_type])
-            function = cgutils.get_or_insert_function(builder.module, function_type, symbol)
             status, result = convention.call_function(
-                builder, function, result_type, [packed_type], values
+                builder, declare(context, builder), result_type, [packed_type], values
             )
             with cgutils.if_unlikely(builder, status.is_error):
                 convention.return_status_propagate(builder, status)
@@ -120,4 +123,30 @@ def _link(name: str, compiled: Any) -> Any:
 
         return result_type(packed_type), generate
 
-    return linked
+    @intrinsic
+    def linked_address(typing_context: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.ptrtoint(declare(context, builder), cgutils.intp_t)
+
+        return numba.int64(), generate
+
+    return linked, linked_address
+
+
+@intrinsic
+def _call_at(typing_context: Any, address: Any, integers: Any) -> Any:
+    """Call the `Kernel` at an address. It takes this many integers, returns one and never fails."""
+    packed_type = numba.types.UniTuple(numba.int64, len(integers))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention = context.call_conv
+        function_type = convention.get_function_type(numba.int64, [packed_type])
+        function = builder.inttoptr(values[0], function_type.as_pointer())
+        return convention.call_function(builder, function, numba.int64, [packed_type], values[1:])[
+            1
+        ]
+
+    return numba.int64(numba.int64, packed_type), generate
+
+
+call_at: Any = _call_at

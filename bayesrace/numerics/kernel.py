@@ -1,8 +1,4 @@
-"""The one kernel behind every likelihood: value and gradient, for any accumulator and architecture.
-
-Each row of lanes is tried on plain numbers. If any lane underflows, the row is done again on
-logarithms, by the same steps. There is no floor.
-"""
+"""The one kernel behind every likelihood: value and gradient, for any accumulator and wiring."""
 
 from functools import cache
 from typing import Any
@@ -10,16 +6,16 @@ from typing import Any
 import numba
 import numpy as np
 
-from bayesrace.numerics.accumulators import ACCUMULATORS, Accumulator
+from bayesrace.numerics import correlated, settled, spans
+from bayesrace.numerics.blocks import finish, start
 from bayesrace.numerics.circuits import (
+    AT,
     FIRST_PROBABILITY,
-    GUESS,
-    LAST_READ,
-    N_FORWARD,
+    JOINT,
+    KIND,
     N_INPUTS,
-    N_STEPS,
-    ONE,
-    ZERO,
+    N_RACERS,
+    SETTLED,
 )
 from bayesrace.numerics.compilation import (
     INDEX_CUBE,
@@ -30,169 +26,115 @@ from bayesrace.numerics.compilation import (
     allocating,
     inline,
     routine,
-    variant,
 )
-from bayesrace.numerics.lanes import (
-    WIDTH,
-    Lanes,
-    align_stack,
-    any_lane,
-    full,
-    load,
-    store,
-    total,
-    where,
-)
-from bayesrace.numerics.packing import (
-    FOREVER,
-    GUESS_DENSITY,
-    LAYOUT_TYPES,
-    TIME,
-    WEIGHT,
-    Floats,
-    Indices,
-)
-from bayesrace.numerics.racers import StateRows, block_functions, row_functions
-from bayesrace.numerics.special import add_to, log, scratch
-from bayesrace.numerics.tape import derivative, run, take_logs
+from bayesrace.numerics.lanes import ROW_BYTES, WIDTH, align_stack, full, load, store, total, where
+from bayesrace.numerics.packing import LAYOUT_TYPES, N_FIELDS, WEIGHT, Floats, Indices
+from bayesrace.numerics.rows import LOGARITHMS, NOTHING, evaluate_rows
+from bayesrace.numerics.settings import PLACE, Machine
+from bayesrace.numerics.special import scratch
 
-# Above this, terms lost to underflow are negligible in the likelihood.
-_SAFELY_POSITIVE = 1e-200
-
-# The layout, then a wiring's circuits, racers and settings.
-PROBLEM_TYPES = (*LAYOUT_TYPES, INDEX_CUBE, INDEX_MATRIX, INDEX_VECTOR)
+# The layout; a wiring's circuits, racers and settings; and the address of its racers' kernel.
+PROBLEM_TYPES = (*LAYOUT_TYPES, INDEX_CUBE, INDEX_MATRIX, INDEX_VECTOR, INDEX_VECTOR)
 
 
 @inline
-def _set_constants(registers: Floats, slots: Floats, first_slot: int, count: int) -> None:
-    store(registers, ZERO, 0.0)
-    store(registers, ONE, 1.0)
-    for i in range(count):
-        probability = load(slots, first_slot + i)
-        store(registers, FIRST_PROBABILITY + 2 * i, (probability, 1.0 - probability))
-
-
-@inline
-def _gather(values: Floats, indices: Indices, slots: Floats, by_slot: Floats) -> None:
+def _gather(values: Floats, indices: Indices, memory: Floats, by_slot: int) -> None:
     for slot in range(len(indices)):
         store(by_slot, slot, 0.0)
         for lane in range(WIDTH):
-            slots[np.uint64(slot * WIDTH + lane)] = values[np.uint64(indices[slot, lane])]
+            memory[np.uint64(slot * WIDTH + lane)] = values[np.uint64(indices[slot, lane])]
 
 
 @inline
-def _scatter(by_slot: Floats, indices: Indices, gradient: Floats) -> None:
+def _scatter(memory: Floats, indices: Indices, gradient: Floats) -> None:
     for lane in range(WIDTH):
         for slot in range(len(indices)):
-            gradient[np.uint64(indices[slot, lane])] += by_slot[np.uint64(slot * WIDTH + lane)]
+            place = np.uint64((len(indices) + slot) * WIDTH + lane)
+            gradient[np.uint64(indices[slot, lane])] += memory[place]
 
 
-def _row_function(accumulator: Accumulator) -> Any:
-    rows, (advance, pull_back) = StateRows.of(accumulator), row_functions(accumulator)
-
-    @variant(inline, accumulator.name)
-    def attempt(
-        point: Floats, circuit: Indices, sizes: Any, work: Any, differentiate: bool, in_logs: bool
-    ) -> tuple[bool, Lanes]:
-        """Whether the row could be done this way, and its log-likelihoods."""
-        n_racers, probability_slot, n_probabilities = sizes
-        _, by_slot, states, registers, scales = work
-        first = FIRST_PROBABILITY + 2 * n_probabilities
-        rt, weight = load(point, TIME), load(point, WEIGHT)
-        store(registers, GUESS, load(point, GUESS_DENSITY))
-        for i in range(n_racers):
-            advance(rt, states, i * rows.size, (registers, scales), first + 3 * i, in_logs)
-        if in_logs:
-            take_logs(registers, scales, first + 3 * n_racers)
-        run(circuit, circuit[0, N_STEPS if differentiate else N_FORWARD], registers, in_logs)
-        result = load(registers, circuit[0, N_INPUTS] + circuit[0, N_FORWARD] - 1)
-        if not in_logs and any_lane((result < _SAFELY_POSITIVE) & (weight != 0.0)):
-            return False, result
+@routine
+def _sweep(
+    values: Floats, problem: Any, machine: Machine, memory: Floats, gradient: Floats, kept: Floats
+) -> float:
+    """`memory` starts with the slots and their gradients, and its last rows hold results."""
+    align_stack()
+    points, blocks, indices, circuits, all_racers, settings, _ = problem
+    differentiate, summed = len(gradient) > 0, full(0.0)
+    results = machine.panels + spans.N_ROWS * ROW_BYTES
+    for block in range(len(blocks)):
+        index, first_row, depth = blocks[block, 0], blocks[block, 1], blocks[block, 2]
+        circuit, first = circuits[index], np.int64(points.ctypes.data)
+        first += first_row * N_FIELDS * ROW_BYTES
+        only_those_read = circuit[0, KIND] == AT and circuit[0, JOINT] <= SETTLED
+        racers = all_racers[: circuit[0, N_RACERS] if only_those_read else len(all_racers)]
+        _gather(values, indices[block], memory, machine.by_slot)
+        impossible, summed_weight = start(machine, racers, settings)
+        if circuit[0, KIND] == AT:
+            wanted = LOGARITHMS if differentiate else NOTHING
+            evaluate_rows(machine, circuit, first, depth, wanted, results)
+        for row in range(depth):
+            point = first + row * N_FIELDS * ROW_BYTES
+            weight, result = load(point, WEIGHT), load(results, row)
+            if circuit[0, KIND] != AT:
+                result = spans.evaluate_span(machine, circuits, index, point, differentiate)
+            result = where(impossible, -np.inf, result)
+            # A window that nothing can fall in has a negative weight, and is no less impossible.
+            summed += where(weight != 0.0, where(result > -np.inf, weight * result, result), 0.0)
+            if len(kept):
+                store(kept, first_row + row, result)
         if differentiate:
-            # In logs, the division by the likelihood goes into the scale.
-            counts = (weight != 0.0) & (result > -np.inf)
-            seed = where(counts, weight if in_logs else weight / result, 0.0)
-            for i in range(n_racers):
-                at, scale = first + 3 * i, load(states, i * rows.size + rows.log_scale) - result
-                of_f = derivative(circuit, registers, at, scale, in_logs)
-                of_F = derivative(circuit, registers, at + 1, scale, in_logs)
-                of_S = derivative(circuit, registers, at + 2, scale, in_logs)
-                pull_back(states, i * rows.size, seed * of_f, seed * (of_F - of_S))
-            for i in range(n_probabilities):
-                at = FIRST_PROBABILITY + 2 * i
-                chosen = derivative(circuit, registers, at, -result, in_logs)
-                otherwise = derivative(circuit, registers, at + 1, -result, in_logs)
-                add_to(by_slot, probability_slot + i, seed * (chosen - otherwise))
-        return True, result if in_logs else log(result)
-
-    return attempt
+            finish(machine, racers, settings, summed_weight)
+            _scatter(memory, indices[block], gradient)
+    return total(summed)
 
 
-def _sweep_function(accumulator: Accumulator) -> Any:
-    (start, finish), attempt = block_functions(accumulator), _row_function(accumulator)
-
-    @variant(routine, accumulator.name)
-    def sweep(
-        values: Floats, problem: Any, work: Any, gradient: Floats, pointwise: Floats
-    ) -> float:
-        align_stack()
-        points, blocks, indices, circuits, racers, settings = problem
-        truncated, n_units, n_probabilities = settings[0] != 0, settings[1], settings[2]
-        slots, by_slot, states, registers = work[0], work[1], work[2], work[3]
-        probability_slot, differentiate = indices.shape[1] - n_probabilities, len(gradient) > 0
-        summed = full(0.0)
-        for block in range(len(blocks)):
-            circuit = circuits[blocks[block, 0]]
-            n_racers = (circuit[0, LAST_READ] - FIRST_PROBABILITY - 2 * n_probabilities) // 3 + 1
-            sizes = n_racers, probability_slot, n_probabilities
-            _gather(values, indices[block], slots, by_slot)
-            start(states, slots, racers[:n_racers], n_units, truncated)
-            _set_constants(registers, slots, probability_slot, n_probabilities)
-            for row in range(blocks[block, 1], blocks[block, 1] + blocks[block, 2]):
-                point = points[row]
-                done, result = attempt(point, circuit, sizes, work, differentiate, False)
-                if not done:
-                    result = attempt(point, circuit, sizes, work, differentiate, True)[1]
-                    _set_constants(registers, slots, probability_slot, n_probabilities)
-                if truncated:
-                    # A response then always comes, however late.
-                    result = where(load(point, TIME) < FOREVER, result, -np.inf)
-                summed += where(load(point, WEIGHT) != 0.0, load(point, WEIGHT) * result, 0.0)
-                if len(pointwise):
-                    store(pointwise, row, result)
-            if differentiate:
-                finish(states, slots, by_slot, racers[:n_racers], n_units)
-                _scatter(by_slot, indices[block], gradient)
-        return total(summed)
-
-    return sweep
-
-
-def _build(accumulator: Accumulator) -> Any:
-    sweep, state_size = _sweep_function(accumulator), StateRows.of(accumulator).size
-
-    @variant(allocating, accumulator.name)
-    def log_likelihood(
-        values: Floats, differentiate: bool, keep_points: bool, *problem: Any
-    ) -> tuple[float, Floats, Floats]:
-        points, _, indices, circuits, racers, _ = problem
-        n_slots, n_registers = indices.shape[1], circuits[0, 0, N_INPUTS] + circuits.shape[1]
-        work = (
-            scratch(n_slots),
-            scratch(n_slots),
-            scratch(len(racers) * state_size),
-            scratch(n_registers),
-            np.zeros(circuits[0, 0, N_INPUTS] * WIDTH),
-        )
-        gradient = np.zeros(len(values) * differentiate)
-        pointwise = np.empty(len(points) * WIDTH * keep_points)
-        return sweep(values, problem, work, gradient, pointwise), gradient, pointwise
-
-    return log_likelihood
+@allocating
+def _log_likelihood(
+    values: Floats, differentiate: bool, keep_points: bool, *problem: Any
+) -> tuple[float, Floats, Floats]:
+    points, blocks, indices, circuits, racers, settings, racer_code = problem
+    n_slots, n_inputs, deepest = indices.shape[1], circuits[0, 0, N_INPUTS], 0
+    for block in range(len(blocks)):
+        deepest = max(deepest, blocks[block, 2])
+    n_parameters, state_size = settings[PLACE.n_parameters], settings[PLACE.state_size]
+    n_probabilities, n_joint = settings[PLACE.n_probabilities], settings[PLACE.n_joint]
+    states = 2 * n_slots
+    registers = states + len(racers) * state_size
+    # One spare row, in which a time can be handed to no racers at all.
+    scales = registers + n_inputs + circuits.shape[1] + 1
+    joint = scales + n_inputs
+    panels = joint + max(settled.rows_needed(n_joint // 2, n_parameters), correlated.N_ROWS)
+    memory = scratch(panels + spans.N_ROWS + deepest)
+    for row in range(states, joint):
+        store(memory, row, 0.0)
+    base, first_joint = np.int64(memory.ctypes.data), FIRST_PROBABILITY + 2 * n_probabilities
+    machine = Machine(
+        racer_code[0],
+        base,
+        base + n_slots * ROW_BYTES,
+        base + states * ROW_BYTES,
+        base + registers * ROW_BYTES,
+        base + scales * ROW_BYTES,
+        base + joint * ROW_BYTES,
+        base + panels * ROW_BYTES,
+        settings[PLACE.truncated],
+        settings[PLACE.n_overt],
+        n_parameters,
+        state_size,
+        n_parameters * settings[PLACE.n_units],
+        n_slots - n_probabilities,
+        n_probabilities,
+        first_joint,
+        first_joint + n_joint,
+    )
+    gradient = np.zeros(len(values) * differentiate)
+    kept = np.empty(len(points) * WIDTH * keep_points)
+    return _sweep(values, problem, machine, memory, gradient, kept), gradient, kept
 
 
 @cache
-def likelihood_kernel(accumulator: str) -> Kernel:
-    """`(values, differentiate, keep_points, *problem) -> (weighted sum, gradient, pointwise)`."""
+def likelihood_kernel() -> Kernel:
+    """`(values, differentiate, keep_points, *problem) -> (weighted sum, gradient, by point)`."""
     types = (VECTOR, numba.boolean, numba.boolean, *PROBLEM_TYPES)
-    return Kernel(f"likelihood_{accumulator}", lambda: _build(ACCUMULATORS[accumulator]), types)
+    return Kernel("likelihood", lambda: _log_likelihood, types)

@@ -2,7 +2,7 @@
 
 Kernels written on it read like scalar code and always compile to SIMD instructions, whatever
 LLVM's loop vectoriser would have made of them. Choose between values with `where`; branch only on
-`any_lane`. In memory, any C-contiguous float array is a sequence of rows of `WIDTH` lanes.
+`any_lane`. Memory is a sequence of rows of `WIDTH` lanes: a contiguous float array, or an address.
 """
 
 import operator
@@ -14,6 +14,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+ROW_BYTES = 8 * WIDTH
 
 type Lanes = Any
 type Mask = Any
@@ -94,6 +95,7 @@ for _name, _instruction in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), (
 for _name, _symbol in (("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">="), ("ne", "!=")):
     _binary(getattr(operator, _name), _LANES, _MASK, _comparison(_symbol))
 _binary(operator.and_, _MASK, _MASK, lambda builder, x, y: builder.and_(x, y))
+_binary(operator.or_, _MASK, _MASK, lambda builder, x, y: builder.or_(x, y))
 _unary(operator.invert, _MASK, lambda builder, x: builder.xor(x, _BITS([1] * WIDTH)))
 _unary(operator.neg, _LANES, lambda builder, x: builder.fneg(x))
 _unary(abs, _LANES, lambda builder, x: _llvm_call(builder, "fabs", x))
@@ -199,9 +201,12 @@ def align_stack(typing_context: Any) -> Any:
 
 
 def _row_pointer(context: Any, builder: Any, signature: Any, values: Any, offset: int = 0) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, values[0])
+    if isinstance(signature.args[0], types.Integer):
+        rows = builder.inttoptr(values[0], _DOUBLES.as_pointer())
+    else:
+        array = context.make_array(signature.args[0])(context, builder, values[0])
+        rows = builder.bitcast(array.data, _DOUBLES.as_pointer())
     row = context.cast(builder, values[1], signature.args[1], types.intp)
-    rows = builder.bitcast(array.data, _DOUBLES.as_pointer())
     return builder.gep(rows, [builder.add(row, row.type(offset))], inbounds=True)
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesrace.numerics.architectures import Wiring
 from bayesrace.numerics.kernel import likelihood_kernel
-from bayesrace.numerics.packing import Floats, Indices, packer
+from bayesrace.numerics.packing import Floats, Indices, by_trial, packer
+from bayesrace.numerics.racers import racer_kernel
+from bayesrace.numerics.wiring import Wiring
 
 
 @dataclass(frozen=True)
@@ -19,22 +20,28 @@ class Likelihood:
     slots: Indices  # condition, slot: an index into the values
     condition: Indices  # per trial, like the rest
     case: Indices
-    rt: Floats  # infinite for no response
+    rt: Floats  # the deadline, which may be infinite, for no response
     weight: Floats
 
     @cached_property
     def _packed(self) -> tuple[Any, ...]:
-        arrays = self.rt, self.weight, self.case, self.condition, self.slots
-        return packer()(*map(np.ascontiguousarray, arrays), self.wiring.settings)
+        wiring = self.wiring
+        # Settled channels carry their integrals on from one trial of a strip to the next.
+        order = np.argsort(self.rt) if wiring.settled else np.arange(len(self.rt))
+        arrays = (x[order] for x in (self.rt, self.weight, self.case, self.condition))
+        slots = np.ascontiguousarray(self.slots)
+        *layout, positions = packer()(*arrays, slots, wiring.settings, wiring.window_ends)
+        positions[:, order] = positions.copy()
+        return (*layout, *wiring.arrays), positions
 
-    @cached_property
+    @property
     def problem(self) -> tuple[Any, ...]:
-        """The kernel's trailing arguments."""
-        return (*self._packed[:-1], self.wiring.circuits, self.wiring.racers, self.wiring.settings)
+        """The kernel's trailing arguments. The last is an address, so they must not be kept."""
+        return *self._packed[0], np.array([racer_kernel(self.wiring.kind).address])
 
     def pointwise(self, values: Floats) -> Floats:
         """Each trial's unweighted log-likelihood."""
-        return self._run(values, False, True)[2][self._packed[-1]]
+        return by_trial(self._run(values, False, True)[2], self._packed[1])
 
     def total(self, values: Floats) -> float:
         return self._run(values, False, False)[0]
@@ -43,5 +50,5 @@ class Likelihood:
         return self._run(values, True, False)[:2]
 
     def _run(self, values: Floats, differentiate: bool, keep_points: bool) -> Any:
-        kernel = likelihood_kernel(self.wiring.accumulator)
+        kernel = likelihood_kernel()
         return kernel(np.ascontiguousarray(values), differentiate, keep_points, *self.problem)

@@ -16,6 +16,9 @@ from bayesrace.numerics.packing import Floats, Indices
 class LinkFunctions(NamedTuple):
     forward: Callable[[Any], Any]
     inverse: Callable[[Any], Any]
+    # The inverse's slope, from its value.
+    slope: Callable[[Any], Any]
+    ends: tuple[float, float]
 
 
 def _logit(probability: Any) -> Any:
@@ -23,12 +26,17 @@ def _logit(probability: Any) -> Any:
     return special.logit(np.minimum(probability, 1 - np.finfo(float).epsneg))
 
 
+def _atanh(correlation: Any) -> Any:
+    return np.arctanh(np.clip(correlation, *np.nextafter([-1.0, 1.0], 0)))
+
+
 LINKS = {
-    "identity": LinkFunctions(np.positive, np.positive),
-    "log": LinkFunctions(np.log, np.exp),
-    "logit": LinkFunctions(_logit, special.expit),
+    "identity": LinkFunctions(np.positive, np.positive, np.ones_like, (-math.inf, math.inf)),
+    "log": LinkFunctions(np.log, np.exp, np.positive, (0, math.inf)),
+    "logit": LinkFunctions(_logit, special.expit, lambda x: x * (1 - x), (0, 1)),
+    "atanh": LinkFunctions(_atanh, np.tanh, lambda x: 1 - x * x, (-1, 1)),
 }
-IDENTITY, LOG, LOGIT, FIXED = range(4)
+IDENTITY, LOG, LOGIT, ATANH, FIXED = range(5)
 
 # A sparse matrix inside a kernel: the (row, column) of each entry, and the entries.
 SPARSE_TYPES = (INDEX_MATRIX, VECTOR)
@@ -44,7 +52,7 @@ def as_entries(matrix: Any) -> tuple[Indices, Floats]:
 
 @dataclass(frozen=True)
 class ValueMap:
-    """Each value is an inverse link of `matrix @ coefficients`, or else a constant."""
+    """Each value is a constant, plus an inverse link of `matrix @ coefficients` if not fixed."""
 
     matrix: sparse.csr_array
     links: Indices
@@ -86,6 +94,8 @@ def invert_links(values: Floats, links: Indices, constants: Floats) -> Floats:
         elif links[i] == LOGIT:
             values[i] = 1 / (1 + math.exp(-values[i]))
             slopes[i] = values[i] * (1 - values[i])
-        elif links[i] == FIXED:
-            values[i] = constants[i]
+        elif links[i] == ATANH:
+            values[i] = math.tanh(values[i])
+            slopes[i] = 1 - values[i] * values[i]
+        values[i] += constants[i]
     return slopes

@@ -6,8 +6,10 @@ within lanes. Cells of one trial (trial-level covariates) fill lanes in just the
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from bayesrace.numerics.compilation import (
@@ -20,16 +22,20 @@ from bayesrace.numerics.compilation import (
     allocating,
 )
 from bayesrace.numerics.lanes import WIDTH
+from bayesrace.numerics.settings import PLACE
 
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.int64]
 
 # What is stored for each point, and how many fields that is.
-TIME, WEIGHT, GUESS_DENSITY, N_FIELDS = range(4)
+TIME, WEIGHT, SINCE, N_FIELDS = range(4)
 # A trial with no response is one that is still unanswered at this time.
 FOREVER = 1e60
-# Setting a block up costs about as much as this many of its rows.
-_BLOCK_COST = 2.0
+# The non-decision time of a racer whose signal is absent.
+NEVER = 10 * FOREVER
+# A trial's case is a multiple of N_FLAGS, which names a pair of circuits, plus any of these flags:
+# that the simpler of the two will do, and that the window lets in trials with no response.
+SIMPLE, KEEPS_UNANSWERED, N_FLAGS = 1, 2, 4
 _DEEPEST = 256
 
 # A layout is points, by row, field and lane; blocks, as (circuit, first row, depth); and slots, by
@@ -49,7 +55,7 @@ def _cut(sizes: Indices, depth: int) -> Indices:
 
 
 @allocating
-def _block_depths(sizes: Indices) -> Indices:
+def _block_depths(sizes: Indices, block_cost: int) -> Indices:
     """The cheapest blocks for cells of these sizes, deepest first."""
     longest = 0
     for size in sizes:
@@ -63,7 +69,7 @@ def _block_depths(sizes: Indices) -> Indices:
             for block in range(-(-placed // WIDTH), -(-(placed + strips[length]) // WIDTH)):
                 depths[block] = length
             placed += strips[length]
-        cost = depths.sum() + _BLOCK_COST * len(depths)
+        cost = depths.sum() + block_cost * len(depths)
         if cost < lowest_cost:
             best, lowest_cost = depths, cost
         depth += 1 + depth // 16
@@ -71,10 +77,10 @@ def _block_depths(sizes: Indices) -> Indices:
 
 
 @allocating
-def _assign_lanes(sizes: Indices) -> tuple[Indices, ...]:
+def _assign_lanes(sizes: Indices, block_cost: int) -> tuple[Indices, ...]:
     """Blocks for `sizes[case, cell]` trials, and the lanes of each cell's full and last strips."""
     n_cases, n_cells = sizes.shape
-    plans = [_block_depths(sizes[case]) for case in range(n_cases)]
+    plans = [_block_depths(sizes[case], block_cost) for case in range(n_cases)]
     n_blocks = 0
     for depths in plans:
         n_blocks += len(depths)
@@ -103,9 +109,9 @@ def _assign_lanes(sizes: Indices) -> tuple[Indices, ...]:
 @allocating
 def _channels_alike(cell_slots: Indices, settings: Indices) -> Indices:
     """1 for each cell in which every channel reads the same values as the first."""
-    n_units, n_probabilities, n_responses = settings[1], settings[2], settings[3]
-    alike = np.ones(len(cell_slots), np.int64)
-    for slot in range(cell_slots.shape[1] - n_probabilities):
+    n_units, n_responses = settings[PLACE.n_units], settings[PLACE.n_responses]
+    alike = np.full(len(cell_slots), settings[PLACE.independent])
+    for slot in range(n_units * settings[PLACE.n_parameters]):
         if slot % n_units >= n_responses:
             for cell in range(len(cell_slots)):
                 alike[cell] &= cell_slots[cell, slot] == cell_slots[cell, slot - n_responses]
@@ -113,52 +119,106 @@ def _channels_alike(cell_slots: Indices, settings: Indices) -> Indices:
 
 
 @allocating
+def _distinct_points(trials: Any, alike: Indices, n_outcomes: int, window: Floats) -> Any:
+    """Each point's time and weight, its circuit and cell, and each trial's two points.
+
+    A trial's second point, if there is a window, is the chance of falling in it. Trials share
+    those, and a run of trials with no response shares one, since both can need an integral.
+    """
+    rt, weight, case, cell = trials
+    n_parts, n_circuits = 1 + len(window) // 2, 0
+    for each in case:
+        n_circuits = max(n_circuits, 2 * n_outcomes * (each // N_FLAGS // n_outcomes + 1))
+    numbers = np.zeros((n_parts * len(rt), 2))
+    places = np.zeros((n_parts * len(rt), 2), np.int64)
+    of_trial = np.zeros((n_parts, len(rt)), np.int64)
+    latest = np.zeros((n_parts, n_circuits, len(alike)), np.int32)
+    count = 0
+    for part in range(n_parts):
+        for i in range(len(rt)):
+            rule, outcome = divmod(case[i] // N_FLAGS, n_outcomes)
+            time = rt[i]
+            if part:
+                until_the_end = case[i] & KEEPS_UNANSWERED
+                outcome, time = (0, window[0]) if until_the_end else (n_outcomes - 1, window[1])
+            circuit = 2 * (rule * n_outcomes + outcome) + (case[i] & SIMPLE | alike[cell[i]])
+            point = np.int64(latest[part, circuit, cell[i]]) - 1
+            if point < 0 or numbers[point, 0] != time or (outcome > 0 and not part):
+                point, count = count, count + 1
+                numbers[point, 0], latest[part, circuit, cell[i]] = time, count
+                places[point, 0], places[point, 1] = circuit, cell[i]
+            numbers[point, 1] += -weight[i] if part else weight[i]
+            of_trial[part, i] = point
+    return numbers[:count], places[:count], of_trial, n_circuits
+
+
+@allocating
 def _pack(
-    rt: Floats, weight: Floats, case: Indices, cell: Indices, cell_slots: Indices, settings: Indices
+    rt: Floats,
+    weight: Floats,
+    case: Indices,
+    cell: Indices,
+    cell_slots: Indices,
+    settings: Indices,
+    window: Floats,
 ) -> tuple[Floats, Indices, Indices, Indices]:
-    n_responses, n_cases = settings[3], 0
-    alike, case = _channels_alike(cell_slots, settings), case.copy()
-    for i in range(len(rt)):
-        case[i] = 2 * case[i] + alike[cell[i]]
-        n_cases = max(n_cases, case[i] + 1)
-    sizes = np.zeros((n_cases, len(cell_slots)), np.int64)
-    for i in range(len(rt)):
-        sizes[case[i], cell[i]] += 1
-    blocks, strips = _assign_lanes(sizes)
+    alike, n_outcomes = _channels_alike(cell_slots, settings), settings[PLACE.n_responses] + 2
+    numbers, places, positions, n_circuits = _distinct_points(
+        (rt, weight, case, cell), alike, n_outcomes, window
+    )
+    sizes = np.zeros((n_circuits, len(cell_slots)), np.int64)
+    for i in range(len(places)):
+        sizes[places[i, 0], places[i, 1]] += 1
+    blocks, strips = _assign_lanes(sizes, settings[PLACE.block_cost])
     n_rows = blocks[-1, 1] + blocks[-1, 2] if len(blocks) else 0
     points = np.zeros((n_rows, N_FIELDS, WIDTH))
     slots = np.full((len(blocks), cell_slots.shape[1], WIDTH), -1, np.int64)
-    positions = np.empty(len(rt), np.int64)
-    seen = np.zeros(sizes.shape, np.int64)
-    for i in range(len(rt)):
-        key = case[i], cell[i]
+    seen, position = np.zeros(sizes.shape, np.int64), np.empty(len(places), np.int64)
+    for i in range(len(places)):
+        key = places[i, 0], places[i, 1]
         depth, first_full, last = strips[key][0], strips[key][1], strips[key][2]
         strip, step = divmod(seen[key], depth)
         seen[key] += 1
         block, lane = divmod(first_full + strip if strip < sizes[key] // depth else last, WIDTH)
         if step == 0:
             for slot in range(slots.shape[1]):
-                slots[block, slot, lane] = cell_slots[cell[i], slot]
-        row, time = blocks[block, 1] + step, min(rt[i], FOREVER)
-        points[row, TIME, lane], points[row, WEIGHT, lane] = time, weight[i]
-        # A guess picks any response, at a time with density 1/(1 + rt)², and always comes.
-        if 0 <= time < FOREVER:
-            points[row, GUESS_DENSITY, lane] = 1 / ((1 + time) ** 2 * n_responses)
-        positions[i] = row * WIDTH + lane
-    for block in range(len(blocks)):
+                slots[block, slot, lane] = cell_slots[key[1], slot]
+        row = blocks[block, 1] + step
+        points[row, TIME, lane] = min(numbers[i, 0], FOREVER)
+        points[row, WEIGHT, lane] = numbers[i, 1]
+        points[row, SINCE, lane] = window[0] if len(window) else 0.0
+        position[i] = row * WIDTH + lane
+    _fill_spare_lanes(slots)
+    for part in range(len(positions)):
+        for i in range(len(rt)):
+            positions[part, i] = position[positions[part, i]]
+    return points, blocks, slots, positions
+
+
+@allocating
+def _fill_spare_lanes(slots: Indices) -> None:
+    for block in range(len(slots)):
         for slot in range(slots.shape[1]):
             for lane in range(WIDTH):
                 if slots[block, slot, lane] < 0:
                     slots[block, slot, lane] = slots[block, slot, 0]
-    return points, blocks, slots, positions
+
+
+@register_jitable
+def by_trial(by_point: Floats, positions: Indices) -> Floats:
+    """Each trial's log-likelihood, from the kernel's flat output."""
+    found = by_point[positions[0]]
+    if len(positions) == 1:
+        return found
+    return found - np.where(found > -np.inf, by_point[positions[1]], 0.0)
 
 
 @cache
 def packer() -> Kernel:
-    """`(rt, weight, case, cell, cell_slots, wiring's settings) -> (*layout, positions)`.
+    """`(rt, weight, case, cell, cell_slots, settings, window) -> (*layout, positions)`.
 
-    `rt` is infinite for no response. `positions` finds each trial in the kernel's flat output.
-    Spare lanes have weight 0 and borrow their block's first parameters.
+    With no response, `rt` is the deadline. `window` is empty for none. Spare lanes have weight 0
+    and borrow their block's first parameters.
     """
-    types = (VECTOR, VECTOR, INDEX_VECTOR, INDEX_VECTOR, INDEX_MATRIX, INDEX_VECTOR)
+    types = (VECTOR, VECTOR, INDEX_VECTOR, INDEX_VECTOR, INDEX_MATRIX, INDEX_VECTOR, VECTOR)
     return Kernel("pack", lambda: _pack, types)

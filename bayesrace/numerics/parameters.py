@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-type Link = Literal["identity", "log", "logit"]
+type Link = Literal["identity", "log", "logit", "atanh"]
 
 
 class DefaultPrior(NamedTuple):
@@ -64,4 +64,35 @@ FIRST_CHANNEL = Parameter(
 )
 LAPSE = Parameter(
     "lapse", "probability of a guess", "logit", "1", DefaultPrior(0.01, 1.25, 0.5, 0.8, 0.3)
+)
+OMISSION = Parameter(
+    "omission",
+    "probability of missing a trial altogether",
+    "logit",
+    "1",
+    DefaultPrior(0.01, 1.25, 0.5, 1.0, 0.3),
+)
+# With more than two channels it takes the place of FIRST_CHANNEL, whose odds it would be with two.
+CHANNEL_WEIGHT = Parameter(
+    "q",
+    "weight with which a broken rule uses each channel",
+    "log",
+    "channel",
+    FIRST_CHANNEL.prior._replace(centre=1),
+    may_be_zero=False,
+)
+CORRELATION = Parameter(
+    "rho",
+    "correlation between two signals' rates",
+    "atanh",
+    "1",
+    DefaultPrior(0, 0.7, 0.3, 0.3, 0.15),
+)
+EXTRA_NOISE = Parameter(
+    "eta",
+    "what further signals add to each rate's SD",
+    "identity",
+    "1",
+    DefaultPrior(0, 0.06, 0.03, 0.025, 0.015),
+    time_power=-1,
 )

@@ -128,7 +128,7 @@ def _pull_back_all(group: Any, guide: Any, memory: Any, work: Any, gradients: An
 
 
 def _likelihood(*args: Any) -> Any:
-    """Stands for a linked kernel, which depends on the accumulator."""
+    """Stands for a linked kernel, which is loaded only when it is needed."""
 
 
 def _by_coefficients(theta: Floats, *data: Any) -> tuple[float, Floats]:
@@ -194,20 +194,17 @@ def _over(inner: Kernel, name: str, function: Any, types: tuple[Any, ...]) -> Ke
 
 
 @cache
-def coefficient_kernel(accumulator: str) -> Kernel:
+def coefficient_kernel() -> Kernel:
     """`(flat coefficients, *data) -> (log-likelihood, gradient)`."""
-    name = f"coefficients_{accumulator}"
-    return _over(likelihood_kernel(accumulator), name, _by_coefficients, (VECTOR, *DATA_TYPES))
+    return _over(likelihood_kernel(), "coefficients", _by_coefficients, (VECTOR, *DATA_TYPES))
 
 
 @cache
-def participant_kernel(accumulator: str) -> Kernel:
+def participant_kernel() -> Kernel:
     """`(group mean, group SD, partial correlations, z, *group, *data)`.
 
     Returns the density, its four gradients, the correlations and θ. The density is that of
     the whitened participants z and their data, up to a constant.
     """
     types = (VECTOR, VECTOR, VECTOR, VECTOR, *GROUP_TYPES, *DATA_TYPES)
-    return _over(
-        coefficient_kernel(accumulator), f"participants_{accumulator}", _given_group, types
-    )
+    return _over(coefficient_kernel(), "participants", _given_group, types)

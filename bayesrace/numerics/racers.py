@@ -1,122 +1,135 @@
-"""A racer inside the kernel: an accumulator, with pooled parameters and a non-decision time.
+"""A racer inside the kernel: an accumulator with a non-decision time.
 
-Each function is closed over one accumulator, so that its sizes are compile-time constants.
+Each accumulator is compiled into a small kernel of its own, which the likelihood's calls by
+address. So one likelihood, and one sampler, serve them all.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
+import numba
 import numpy as np
 
 from bayesrace.numerics.accumulators import Accumulator
-from bayesrace.numerics.compilation import inline, routine, variant
-from bayesrace.numerics.lanes import Lanes, full, load, load_many, sqrt, store, where
-from bayesrace.numerics.packing import Floats, Indices
-from bayesrace.numerics.special import add_to, exp, maximum
+from bayesrace.numerics.compilation import Kernel, call_at, inline, routine, source_key, variant
+from bayesrace.numerics.lanes import (
+    ROW_BYTES,
+    Lanes,
+    align_stack,
+    any_lane,
+    full,
+    load,
+    load_many,
+    store,
+    where,
+)
+from bayesrace.numerics.packing import FOREVER
+from bayesrace.numerics.settings import Machine
+from bayesrace.numerics.special import exp, maximum
 
 # Shorter decision times would overflow 1/t², and no accumulator finishes so soon.
-_NO_TIME = 1e-60
+NO_TIME = 1e-60
+# A racer's state is a row per parameter, non-decision time last, for each of these. Then come its
+# log scale and its constants.
+PARAMETERS, GRADIENT, BY_DENSITY, BY_DISTRIBUTION, LOG_SCALE = range(5)
+_PREPARE, _PLAIN, _RESCALED = range(3)
+
+_kernels: dict[str, Kernel] = {}
 
 
-class StateRows(NamedTuple):
-    """A racer's state starts with its parameters, of which non-decision time is the last."""
+def state_size(accumulator: Accumulator) -> int:
+    return LOG_SCALE * (len(accumulator.parameters) + 1) + 1 + accumulator.n_constants
 
-    n_parameters: int
-    gradient: int
-    by_f: int
-    by_F: int
-    constants: int
-    log_scale: int
-    size: int
 
-    @classmethod
-    def of(cls, accumulator: Accumulator) -> "StateRows":
-        n = len(accumulator.parameters) + 1
-        end = 4 * n + accumulator.n_constants
-        return cls(n, n, 2 * n, 3 * n, 4 * n, end, end + 1)
+def racer_kernel(accumulator: Accumulator) -> Kernel:
+    label = accumulator.name + accumulator.key
+    if label not in _kernels:
+        _kernels[label] = Kernel(
+            f"racers_{label}", lambda: _build(accumulator, label), (numba.int64,) * 6, source_key()
+        )
+    return _kernels[label]
+
+
+def _build(accumulator: Accumulator, label: str) -> Any:
+    make_constants, evaluate = accumulator.prepare, accumulator.evaluate
+    n_own, n_constants = len(accumulator.parameters), accumulator.n_constants
+    n, size = n_own + 1, state_size(accumulator)
+
+    @variant(routine, label)
+    def racers(task: int, truncated: int, count: int, states: int, out: int, scales: int) -> int:
+        """The time arrives in the first row of `out`, which gets each racer's f, F and S."""
+        align_stack()
+        rt = load(out, 0)
+        for i in range(count):
+            state = states + i * size * ROW_BYTES
+            if task == _PREPARE:
+                constants = make_constants(load_many(state, 0, n_own), truncated != 0)
+                store(state, LOG_SCALE * n + 1, constants)
+                continue
+            t = rt - load(state, n_own)
+            waiting = t <= NO_TIME
+            if not any_lane(~waiting):
+                store(out, 3 * i, (full(0.0), full(0.0), full(1.0)))
+                store(scales, 3 * i + 2, 0.0)
+                store(state, LOG_SCALE * n, -np.inf)
+                continue
+            scale, f, tail, early, by_f, by_F = evaluate(
+                where(waiting, 1.0, t),
+                load_many(state, LOG_SCALE * n + 1, n_constants),
+                task == _RESCALED,
+            )
+            store(state, BY_DENSITY * n, by_f)
+            store(state, BY_DISTRIBUTION * n, by_F)
+            # A truncated racer always finishes in the end.
+            idle = waiting | (t >= FOREVER) if truncated else waiting
+            f, tail, late = where(idle, 0.0, f), where(idle, 0.0, tail), ~early & ~waiting
+            rest = 1.0 - tail
+            if task == _RESCALED:
+                rest = 1.0 - tail * exp(scale)
+                store(scales, 3 * i, (scale, where(late, 0.0, scale), where(late, scale, 0.0)))
+            rest = maximum(rest, full(0.0))
+            store(out, 3 * i, (f, where(late, rest, tail), where(late, tail, rest)))
+            store(state, LOG_SCALE * n, where(idle, -np.inf, scale))
+        return 0
+
+    return racers
 
 
 @inline
-def _pool(slots: Floats, first: int, count: int, stride: int, power: int) -> Lanes:
-    if count == 1 or power == 0:
-        return load(slots, first)
-    pooled = full(0.0)
-    for member in range(count):
-        value = load(slots, first + member * stride)
-        pooled += value if power == 1 else value * value
-    return pooled if power == 1 else sqrt(pooled)
+def part_of(machine: Machine, racer: int, part: int) -> int:
+    """The address of one part of a racer's state."""
+    return machine.states + (racer * machine.state_size + part * machine.n_parameters) * ROW_BYTES
 
 
-def block_functions(accumulator: Accumulator) -> tuple[Any, Any]:
-    """What happens before a block's rows, and after them."""
-    rows, prepare, n_own = (
-        StateRows.of(accumulator),
-        accumulator.prepare,
-        len(accumulator.parameters),
+@inline
+def start_time(machine: Machine, racer: int) -> Lanes:
+    return load(part_of(machine, racer, PARAMETERS), machine.n_parameters - 1)
+
+
+@inline
+def prepare(machine: Machine, count: int) -> None:
+    arguments = _PREPARE, machine.truncated, count, machine.states, machine.registers, 0
+    call_at(machine.racer_code, arguments)
+
+
+@inline
+def advance(machine: Machine, first: int, count: int, rt: Lanes, in_logs: bool) -> None:
+    """Fill in some racers' registers, and the derivatives in their states."""
+    offset = (machine.first_racer + 3 * first) * ROW_BYTES
+    out, states = machine.registers + offset, part_of(machine, first, PARAMETERS)
+    store(out, 0, rt)
+    task = _RESCALED if in_logs else _PLAIN
+    call_at(
+        machine.racer_code, (task, machine.truncated, count, states, out, machine.scales + offset)
     )
-    pooling = (*(parameter.pooling for parameter in accumulator.parameters), 0)
-
-    @variant(routine, accumulator.name)
-    def start(
-        states: Floats, slots: Floats, racers: Indices, n_units: int, truncated: bool
-    ) -> None:
-        for racer in range(len(racers)):
-            state = racer * rows.size
-            first, count, stride = racers[racer, 0], racers[racer, 1], racers[racer, 2]
-            for j in range(rows.n_parameters):
-                value = _pool(slots, j * n_units + first, count, stride, pooling[j])
-                store(states, state + j, value)
-                store(states, state + rows.gradient + j, 0.0)
-            parameters = load_many(states, state, n_own)
-            store(states, state + rows.constants, prepare(parameters, truncated))
-
-    @variant(routine, accumulator.name)
-    def finish(
-        states: Floats, slots: Floats, by_slot: Floats, racers: Indices, n_units: int
-    ) -> None:
-        for racer in range(len(racers)):
-            state = racer * rows.size
-            first, count, stride = racers[racer, 0], racers[racer, 1], racers[racer, 2]
-            for j in range(rows.n_parameters):
-                for member in range(count if pooling[j] else 1):
-                    slot = j * n_units + first + member * stride
-                    gradient = load(states, state + rows.gradient + j)
-                    if count > 1 and pooling[j] == 2:
-                        gradient *= load(slots, slot) / load(states, state + j)
-                    add_to(by_slot, slot, gradient if j < n_own else -gradient)
-
-    return start, finish
 
 
-def row_functions(accumulator: Accumulator) -> tuple[Any, Any]:
-    """A racer's two passes over one row. Its f, F and S are the registers from `at`."""
-    rows, evaluate = StateRows.of(accumulator), accumulator.evaluate
-    n_constants = accumulator.n_constants
-
-    @variant(inline, accumulator.name)
-    def advance(rt: Lanes, states: Floats, state: int, out: Any, at: int, in_logs: bool) -> None:
-        registers, scales = out
-        t = rt - load(states, state + rows.n_parameters - 1)
-        waiting = t <= _NO_TIME
-        constants = load_many(states, state + rows.constants, n_constants)
-        scale, f, tail, early, by_f, by_F = evaluate(where(waiting, 1.0, t), constants, in_logs)
-        f, tail, late = where(waiting, 0.0, f), where(waiting, 0.0, tail), ~early & ~waiting
-        rest = 1.0 - tail
-        if in_logs:
-            rest = 1.0 - tail * exp(scale)
-            store(scales, at, (scale, where(late, 0.0, scale), where(late, scale, 0.0)))
-        rest = maximum(rest, full(0.0))
-        store(registers, at, (f, where(late, rest, tail), where(late, tail, rest)))
-        store(states, state + rows.by_f, by_f)
-        store(states, state + rows.by_F, by_F)
-        store(states, state + rows.log_scale, where(waiting, -np.inf, scale))
-
-    @variant(inline, accumulator.name)
-    def pull_back(states: Floats, state: int, of_f: Lanes, of_F: Lanes) -> None:
-        started = load(states, state + rows.log_scale) > -np.inf
-        of_f, of_F = where(started, of_f, 0.0), where(started, of_F, 0.0)
-        for j in range(rows.n_parameters):
-            by_f, by_F = load(states, state + rows.by_f + j), load(states, state + rows.by_F + j)
-            so_far = load(states, state + rows.gradient + j)
-            store(states, state + rows.gradient + j, so_far + of_f * by_f + of_F * by_F)
-
-    return advance, pull_back
+@inline
+def pull_back(machine: Machine, racer: int, of_f: Lanes, of_F: Lanes) -> None:
+    started = load(part_of(machine, racer, LOG_SCALE), 0) > -np.inf
+    if not any_lane(started):
+        return
+    of_f, of_F = where(started, of_f, 0.0), where(started, of_F, 0.0)
+    gradient = part_of(machine, racer, GRADIENT)
+    by_f, by_F = part_of(machine, racer, BY_DENSITY), part_of(machine, racer, BY_DISTRIBUTION)
+    for j in range(machine.n_parameters):
+        store(gradient, j, load(gradient, j) + of_f * load(by_f, j) + of_F * load(by_F, j))

@@ -126,7 +126,7 @@ def tail_ratios(z: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def add_to(array: NDArray[np.float64], row: int, value: Lanes) -> None:
+def add_to(array: NDArray[np.float64] | int, row: int, value: Lanes) -> None:
     store(array, row, load(array, row) + value)
 
 

@@ -3,7 +3,7 @@
 from bayesrace.numerics.circuits import DERIVATIVE, N_INPUTS
 from bayesrace.numerics.compilation import inline, routine
 from bayesrace.numerics.lanes import Lanes, full, load, store, where
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.packing import Indices
 from bayesrace.numerics.special import exp, log, log_add, minimum
 
 # A derivative this large belongs to a term whose weight is 0, or as good as; keep it finite.
@@ -16,7 +16,7 @@ def _log_multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
 
 
 @inline
-def run(circuit: Indices, count: int, registers: Floats, in_logs: bool) -> None:
+def run(circuit: Indices, count: int, registers: int, in_logs: bool) -> None:
     first = circuit[0, N_INPUTS] - 1
     for i in range(1, count + 1):
         a, b = load(registers, circuit[i, 0]), load(registers, circuit[i, 1])
@@ -25,7 +25,7 @@ def run(circuit: Indices, count: int, registers: Floats, in_logs: bool) -> None:
 
 
 @routine
-def take_logs(registers: Floats, log_scales: Floats, count: int) -> None:
+def take_logs(registers: int, log_scales: int, count: int) -> None:
     for i in range(count):
         store(registers, i, log(load(registers, i)) + load(log_scales, i))
 
@@ -36,9 +36,7 @@ def _leave_logs(log_derivative: Lanes) -> Lanes:
 
 
 @inline
-def derivative(
-    circuit: Indices, registers: Floats, of: int, log_scale: Lanes, in_logs: bool
-) -> Lanes:
+def derivative(circuit: Indices, registers: int, of: int, log_scale: Lanes, in_logs: bool) -> Lanes:
     """The result's derivative by one input; in logs, times `exp(log_scale)`."""
     found = load(registers, circuit[1 + of, DERIVATIVE])
     return _leave_logs(found + log_scale) if in_logs else found

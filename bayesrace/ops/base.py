@@ -9,8 +9,8 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from bayesrace.numerics.architectures import Wiring
 from bayesrace.numerics.compilation import source_key
+from bayesrace.numerics.wiring import Wiring
 
 type Function = Callable[..., Any]
 

@@ -82,7 +82,9 @@ def _is_rule(name: Any) -> bool:
     return isinstance(name, str) and name in RULES
 
 
-def look_up(tensors: Sequence[Any], shapes: Sequence[tuple[int, ...]], rule: Any) -> dict[str, Any]:
+def look_up(
+    tensors: Sequence[Any], shapes: Sequence[tuple[int, ...]], rule: Any, n_rules: int
+) -> dict[str, Any]:
     """The arguments of `RaceTrials`, for tensors that on each trial broadcast to `shapes`."""
     by_trial = [x for x in tensors if not x.type.broadcastable[0]]
     if by_trial:
@@ -90,7 +92,7 @@ def look_up(tensors: Sequence[Any], shapes: Sequence[tuple[int, ...]], rule: Any
         condition, rule = pt.arange(n_conditions), pt.broadcast_to(rule, (n_conditions,))
     else:
         # Trials that share their parameters share a condition, which the kernel is faster on.
-        n_conditions = len(RULES)
+        n_conditions = n_rules
         condition = rule[0] if rule.type.broadcastable[0] else rule
         rule = np.arange(n_conditions)
     columns, start = [], 0

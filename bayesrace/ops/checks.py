@@ -10,16 +10,17 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from bayesrace.errors import InputError
-from bayesrace.numerics.architectures import NO_RESPONSE, RULES, Wiring
+from bayesrace.numerics.architectures import NO_RESPONSE
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.parameters import Parameter
+from bayesrace.numerics.wiring import Wiring
 
 VALID_TRIAL = (
     "A trial is a finite rt and a response numbered from 0. No response is rt = inf with "
-    "response = -1, and is possible only with drift='untruncated'."
+    "response = -1, and needs a deadline, omissions or drift='untruncated'. A response is not "
+    "withheld, comes before the deadline, and lies inside the window."
 )
 TOO_FEW_VALUES = "`slots` points beyond the end of `values`."
-_N_RULES = len(RULES)
 # Short of the largest float, because PyTensor compares constants by their sums.
 _HUGE = 1e300
 
@@ -28,6 +29,8 @@ def limits(parameter: Parameter) -> tuple[float, float]:
     """The smallest and the largest value that a parameter may take."""
     if parameter.link == "identity":
         return -_HUGE, _HUGE
+    if parameter.link == "atanh":
+        return -1.0, 1.0
     lowest = 0.0 if parameter.may_be_zero else 1 / _HUGE
     return lowest, 1.0 if parameter.link == "logit" else _HUGE
 
@@ -37,21 +40,16 @@ def check_values(parameter: Parameter, values: Floats) -> None:
     outside = values[~((lowest <= values) & (values <= highest))]
     if outside.size:
         positive = "at least 0" if parameter.may_be_zero else "above 0"
-        allowed = {"identity": "finite", "log": f"finite and {positive}", "logit": "from 0 to 1"}
+        allowed = {"identity": "finite", "log": f"finite and {positive}"}
         raise InputError(
-            f"{parameter.name} ({parameter.meaning}) must be {allowed[parameter.link]}, "
+            f"{parameter.name} ({parameter.meaning}) must be "
+            f"{allowed.get(parameter.link, f'from {lowest:g} to 1')}, "
             f"but is {outside[0]:g}."
         )
 
 
-def slot_parameters(wiring: Wiring) -> list[Parameter]:
-    """The parameter that each slot holds."""
-    by_unit = [parameter for parameter in wiring.unit_parameters for _ in range(wiring.n_units)]
-    return [*by_unit, *wiring.trial_parameters]
-
-
 def slot_limits(wiring: Wiring) -> Floats:
-    return np.array([limits(parameter) for parameter in slot_parameters(wiring)])
+    return np.array([limits(parameter) for parameter in wiring.slot_parameters])
 
 
 @register_jitable
@@ -74,11 +72,21 @@ def within_limits(values: Floats, lowest: Floats, highest: Floats) -> bool:
     return np.count_nonzero((lowest <= used) & (used <= highest)) == len(used)
 
 
+def outcome_limits(wiring: Wiring) -> tuple[float, ...]:
+    """What `are_trials` needs to know."""
+    withheld = NO_RESPONSE if wiring.withheld is None else wiring.withheld
+    numbers = wiring.n_responses, withheld, wiring.always_responds
+    return tuple(map(float, (*numbers, *(wiring.window or (-np.inf, np.inf)))))
+
+
 @register_jitable
-def are_trials(rt: Any, response: Any, n_responses: int, truncated: bool) -> NDArray[np.bool_]:
+def are_trials(rt: Any, response: Any, deadline: Any, known: Any) -> NDArray[np.bool_]:
+    n_responses, withheld, always_responds, low, high = known
     numbered = (response >= 0) & (response < n_responses) & (response == np.floor(response))
-    unanswered = (rt == np.inf) & (response == NO_RESPONSE) & (not truncated)
-    return (np.isfinite(rt) & numbered) | unanswered
+    answered = np.isfinite(rt) & numbered & (response != withheld) & (rt < deadline) & (rt >= low)
+    can_miss = (deadline < np.inf) | (always_responds == 0)
+    unanswered = (rt == np.inf) & (response == NO_RESPONSE) & can_miss
+    return (answered | unanswered) & (np.minimum(rt, deadline) <= high)
 
 
 @register_jitable
@@ -87,10 +95,15 @@ def _all_below(indices: Indices, count: int) -> bool:
 
 
 @register_jitable
-def check_design(slots: Indices, rule: Indices, condition: Indices, n_slots: int) -> None:
+def check_design(
+    slots: Indices, rule: Indices, condition: Indices, n_slots: int, n_rules: int
+) -> None:
     if slots.shape[1] != n_slots or (slots.size > 0 and slots.min() < 0):
         raise InputError("`slots` needs a column for each slot, of indices into `values`.")
-    if len(rule) != len(slots) or not _all_below(rule, _N_RULES):
-        raise InputError("`rule` needs one code for each condition: 0 for AND, 1 for OR.")
+    if len(rule) != len(slots) or not _all_below(rule, n_rules):
+        raise InputError(
+            "`rule` needs one code for each condition: 0 for AND, 1 for OR or, if two channels "
+            "settle, 2 for XOR."
+        )
     if not _all_below(condition, len(slots)):
         raise InputError("`condition` (or a rule given by its code) is out of range.")

@@ -13,15 +13,15 @@ from pytensor.graph import Constant, Variable
 from pytensor.tensor.random.utils import normalize_size_param
 
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.architectures import Wiring
-from bayesrace.ops.checks import VALID_TRIAL, are_trials, check_design, slot_parameters
+from bayesrace.numerics.wiring import Wiring
+from bayesrace.ops.checks import VALID_TRIAL, are_trials, check_design, outcome_limits
 from bayesrace.ops.likelihood import TrialGraph, log_likelihood
 from bayesrace.ops.simulation import Simulate
 
 
 class RaceTrialsRV(SymbolicRandomVariable):
     name = "race"
-    extended_signature = "[rng],[size],(v),(c,s),(c),()->[rng],(2)"
+    extended_signature = "[rng],[size],(v),(c,s),(c),(c),()->[rng],(2)"
     _print_name = ("Race", "\\operatorname{Race}")
 
     def __init__(self, *args: Any, wiring: Wiring, **kwargs: Any) -> None:
@@ -31,11 +31,11 @@ class RaceTrialsRV(SymbolicRandomVariable):
     @classmethod
     def rv_op(cls, *parameters: Any, wiring: Wiring, size: Any = None, rng: Any = None) -> Any:
         inputs = [normalize_rng_param(rng), normalize_size_param(size), *parameters]
-        rng, size, values, slots, rule, condition = inner = [x.type() for x in inputs]
+        rng, size, values, slots, rule, deadline, condition = inner = [x.type() for x in inputs]
         if not rv_size_is_none(size):
             condition = pt.broadcast_to(condition, tuple(size))
         next_rng, seed = pt.random.integers(0, 2**63 - 1, size=2, rng=rng, return_next_rng=True)
-        draws: Any = Simulate(wiring)(seed, values, slots, rule, condition.ravel())
+        draws: Any = Simulate(wiring)(seed, values, slots, rule, deadline, condition.ravel())
         draws = draws.reshape((*condition.shape, 2))
         return cls(inputs=inner, outputs=[next_rng, draws], wiring=wiring)(*inputs)
 
@@ -47,12 +47,12 @@ class RaceTrialsRV(SymbolicRandomVariable):
 # and so would keep the sum over trials out of the kernel.
 @_logprob.register(RaceTrialsRV)
 def _logp(op: RaceTrialsRV, observed: Any, rng: Any, size: Any, *inputs: Any, **kwargs: Any) -> Any:
-    values, slots, rule, condition = inputs
+    values, slots, rule, deadline, condition = inputs
     if isinstance(observed[0], Constant):
-        _check_trials(op.wiring, observed[0].data, condition.type.shape)
+        _check_trials(op.wiring, observed[0].data, condition, deadline)
     pairs = pt.specify_shape(observed[0].astype("float64"), (..., 2))
     rt, response, condition = pt.broadcast_arrays(pairs[..., 0], pairs[..., 1], condition)
-    trials = TrialGraph(rt.ravel(), response.ravel(), condition.ravel(), slots, rule)
+    trials = TrialGraph(rt.ravel(), response.ravel(), condition.ravel(), slots, rule, deadline)
     pointwise = log_likelihood(op.wiring, values, trials)
     return pointwise if rt.ndim == 1 else pointwise.reshape(rt.shape, ndim=rt.ndim)
 
@@ -71,7 +71,8 @@ class RaceTrials(TrialDistribution):
     """Trials `(..., [rt, response])` whose parameters are looked up in one vector.
 
     Trial i reads slot j of the `wiring` from `values[slots[condition[i], j]]`, and follows
-    `RULES[rule[condition[i]]]`. No response is `rt = inf, response = -1`.
+    `RULES[rule[condition[i]]]`. No response by `deadline[condition[i]]` is
+    `rt = inf, response = -1`.
     """
 
     rv_type = RaceTrialsRV
@@ -86,6 +87,7 @@ class RaceTrials(TrialDistribution):
         slots: Any,
         condition: Any,
         rule: Any,
+        deadline: Any = np.inf,
         known_trials: Any = None,
         **kwargs: Any,
     ) -> Any:
@@ -95,10 +97,15 @@ class RaceTrials(TrialDistribution):
             raise InputError("`values` and `rule` must be vectors, and `slots` a matrix.")
         known = [_current_value(x) for x in design]
         if all(x is not None for x in known):
-            check_design(known[0], known[1], known[2], len(slot_parameters(wiring)))
+            check_design(
+                known[0], known[1], known[2], len(wiring.slot_parameters), len(wiring.rules)
+            )
+        deadline = _per_condition(deadline, rule)
         if known_trials is not None:
-            _check_trials(wiring, known_trials, condition.type.shape)
-        return super().dist([values.astype("float64"), *design], wiring=wiring, **kwargs)
+            _check_trials(wiring, known_trials, condition, deadline)
+        return super().dist(
+            [values.astype("float64"), slots, rule, deadline, condition], wiring=wiring, **kwargs
+        )
 
 
 def as_numbers(name: str, value: Any) -> Any:
@@ -126,7 +133,14 @@ def _current_value(variable: Variable) -> Any:
     return variable.data if isinstance(variable, Constant) else None
 
 
-def _check_trials(wiring: Wiring, trials: Any, design_shape: tuple[int | None, ...]) -> None:
+def _per_condition(deadline: Any, rule: Any) -> Any:
+    if isinstance(deadline, Variable) or not isinstance(rule, Constant):
+        return pt.broadcast_to(pt.as_tensor(deadline).astype("float64"), rule.shape)
+    return pt.constant(np.broadcast_to(as_numbers("deadline", deadline), rule.data.shape).copy())
+
+
+def _check_trials(wiring: Wiring, trials: Any, condition: Variable, deadline: Variable) -> None:
+    design_shape = condition.type.shape
     if trials.shape[-1:] != (2,):
         raise InputError(f"`observed` needs two columns, rt and response, not {trials.shape}.")
     pairs = zip(reversed(design_shape), reversed(trials.shape[:-1]), strict=False)
@@ -136,7 +150,14 @@ def _check_trials(wiring: Wiring, trials: Any, design_shape: tuple[int | None, .
             f"{trials.shape}."
         )
     rt, response = trials.reshape(-1, 2).T
-    wrong = np.flatnonzero(~are_trials(rt, response, wiring.n_responses, wiring.truncated))
+    of_trial, ends = _current_value(condition), _current_value(deadline)
+    if ends is None or (of_trial is None and np.ptp(np.nan_to_num(ends))):
+        # The graph checks them when it runs.
+        return
+    ends = (
+        ends[0] if of_trial is None else np.broadcast_to(ends[of_trial], trials.shape[:-1]).ravel()
+    )
+    wrong = np.flatnonzero(~are_trials(rt, response, ends, outcome_limits(wiring)))
     if len(wrong):
         raise InputError(
             f"`observed` is invalid in rows {listing(wrong)}; the first is rt = {rt[wrong[0]]:g}, "

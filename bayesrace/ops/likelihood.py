@@ -16,14 +16,23 @@ from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize, register_specialize
 
 from bayesrace.errors import InputError
-from bayesrace.numerics.architectures import RULES, Wiring
 from bayesrace.numerics.kernel import likelihood_kernel
-from bayesrace.numerics.packing import LAYOUT_TYPES, Floats, Indices, packer
+from bayesrace.numerics.packing import (
+    KEEPS_UNANSWERED,
+    LAYOUT_TYPES,
+    Floats,
+    Indices,
+    by_trial,
+    packer,
+)
+from bayesrace.numerics.racers import racer_kernel
+from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops.base import Function, WiredOp
 from bayesrace.ops.checks import (
     VALID_TRIAL,
     are_trials,
     check_design,
+    outcome_limits,
     slot_limits,
     value_limits,
     within_limits,
@@ -34,11 +43,12 @@ class TrialGraph(NamedTuple):
     rt: Variable
     response: Variable
     condition: Variable
-    slots: Variable  # per condition, like the rule
+    slots: Variable  # per condition, like the rest
     rule: Variable
+    deadline: Variable
 
 
-_TRIAL_TYPES = (pt.dvector, pt.dvector, pt.lvector, pt.lmatrix, pt.lvector)
+_TRIAL_TYPES = (pt.dvector, pt.dvector, pt.lvector, pt.lmatrix, pt.lvector, pt.dvector)
 # The lowest and highest of each value, then the kernel's layout.
 _PACKED_TYPES = (
     pt.dvector,
@@ -57,15 +67,16 @@ class Pack(WiredOp):
     """Check and lay out weighted trials: `(weight, *trials) -> (*packed, positions)`."""
 
     input_types = (pt.dvector, *_TRIAL_TYPES)
-    output_types = (*_PACKED_TYPES, pt.lvector)
+    output_types = (*_PACKED_TYPES, pt.lmatrix)
 
     def implementation(self, compiled: bool) -> Function:
         pack = packer().linked if compiled else packer()
-        n_responses, truncated = self.wiring.n_responses, self.wiring.truncated
-        by_slot, settings = slot_limits(self.wiring), self.wiring.settings
+        wiring, n_rules, known = self.wiring, len(self.wiring.rules), outcome_limits(self.wiring)
+        by_slot, settings, window = slot_limits(wiring), wiring.settings, wiring.window_ends
         # The response code for "none", -1, reads the last column.
-        codes = np.array([*range(n_responses), -1])
-        cases = self.wiring.case(np.arange(len(RULES))[:, None], codes).ravel()
+        codes = np.array([*range(wiring.n_responses), -1])
+        cases = wiring.case(np.arange(n_rules)[:, None], codes).ravel()
+        last = window[1] if wiring.window else -np.inf
 
         def pack_trials(
             weight: Floats,
@@ -74,20 +85,25 @@ class Pack(WiredOp):
             condition: Indices,
             slots: Indices,
             rule: Indices,
+            deadline: Floats,
         ) -> tuple[Any, ...]:
             if not len(weight) == len(rt) == len(response) == len(condition):
                 raise InputError("The parameters and the observations differ in their trials.")
-            check_design(slots, rule, condition, len(by_slot))
-            if not are_trials(rt, response, n_responses, truncated).all():
+            check_design(slots, rule, condition, len(by_slot), n_rules)
+            if len(deadline) != len(rule):
+                raise InputError("`deadline` needs one value for each condition.")
+            ends = deadline[condition]
+            if not are_trials(rt, response, ends, known).all():
                 raise InputError(VALID_TRIAL)
             column = response.astype(np.int64) % len(codes)
             packed = pack(
-                np.ascontiguousarray(rt),
+                np.minimum(rt, ends),
                 np.ascontiguousarray(weight),
-                cases[rule[condition] * len(codes) + column],
+                cases[rule[condition] * len(codes) + column] + KEEPS_UNANSWERED * (ends <= last),
                 np.ascontiguousarray(condition),
                 np.ascontiguousarray(slots),
                 settings,
+                window,
             )
             return value_limits(slots, by_slot) + packed
 
@@ -96,9 +112,11 @@ class Pack(WiredOp):
 
 def _evaluator(wiring: Wiring, compiled: bool, pointwise: bool) -> Function:
     """`(values, *packed) -> (sum, gradient, pointwise)`, with either of the last two empty."""
-    kernel = likelihood_kernel(wiring.accumulator)
+    kernel, racer_code = likelihood_kernel(), racer_kernel(wiring.kind)
     run = kernel.linked if compiled else kernel
-    circuits, racers, settings = wiring.circuits, wiring.racers, wiring.settings
+    # An address must not become a constant of a graph that is cached on disk.
+    address = racer_code.linked_address if compiled else lambda: racer_code.address
+    circuits, racers, settings = wiring.arrays
 
     def evaluate(values: Floats, points: Floats, blocks: Indices, slots: Indices) -> Any:
         return run(
@@ -111,6 +129,7 @@ def _evaluator(wiring: Wiring, compiled: bool, pointwise: bool) -> Function:
             circuits,
             racers,
             settings,
+            np.full(1, address()),
         )
 
     return numba_njit(evaluate, fastmath=False) if compiled else evaluate
@@ -153,7 +172,7 @@ class Pointwise(WiredOp):
     The trials themselves are inputs only so that the pullback can weight and pack them anew.
     """
 
-    input_types = (*Total.input_types, pt.lvector, *_TRIAL_TYPES)
+    input_types = (*Total.input_types, pt.lmatrix, *_TRIAL_TYPES)
     output_types = (pt.dvector,)
 
     def implementation(self, compiled: bool) -> Function:
@@ -162,8 +181,8 @@ class Pointwise(WiredOp):
         def pointwise(values: Floats, lowest: Floats, highest: Floats, *rest: Any) -> Floats:
             points, blocks, slots, positions = rest[:4]
             if not within_limits(values, lowest, highest):
-                return np.full(len(positions), -np.inf)
-            return evaluate(values, points, blocks, slots)[2][positions]
+                return np.full(positions.shape[1], -np.inf)
+            return by_trial(evaluate(values, points, blocks, slots)[2], positions)
 
         return pointwise
 

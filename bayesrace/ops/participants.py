@@ -7,9 +7,9 @@ import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Variable
 
-from bayesrace.numerics.architectures import Wiring
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.participants import DATA_TYPES, GROUP_TYPES, participant_kernel
+from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops.base import Function, WiredOp
 
 
@@ -22,12 +22,12 @@ class WhitenedParticipants(WiredOp):
     )
     output_types = (pt.dscalar, *[pt.dvector] * 6)
 
-    def __init__(self, accumulator: str) -> None:
-        # The rest of the wiring arrives among the inputs.
-        super().__init__(Wiring("race", 1, 1, accumulator))
+    def __init__(self) -> None:
+        # The real wiring arrives among the inputs.
+        super().__init__(Wiring("race", 1, 1))
 
     def implementation(self, compiled: bool) -> Function:
-        kernel = participant_kernel(self.wiring.accumulator)
+        kernel = participant_kernel()
         run = kernel.linked if compiled else kernel
 
         def participants(mean: Floats, sd: Floats, partial: Floats, z: Floats, *data: Any) -> Any:

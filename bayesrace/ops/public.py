@@ -8,7 +8,8 @@ from pytensor.graph import Variable
 
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.accumulators import ACCUMULATORS
-from bayesrace.numerics.architectures import RULES, Wiring
+from bayesrace.numerics.architectures import RULES
+from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops.broadcasting import common_length, look_up, rule_codes, with_axes
 from bayesrace.ops.distribution import RaceTrials, TrialDistribution
 
@@ -103,7 +104,9 @@ def _build(
     _check_pooled(wiring, units, given)
     shapes = [shape] * len(units) + [(1,)] * len(chances)
     tensors = [*units.values(), *(chance[:, None] for chance in chances.values())]
-    return RaceTrials.dist(wiring=wiring, **look_up(tensors, shapes, rule), **passed_on)
+    return RaceTrials.dist(
+        wiring=wiring, **look_up(tensors, shapes, rule, len(wiring.rules)), **passed_on
+    )
 
 
 def _unsized_wiring(

@@ -8,31 +8,39 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply
 
 from bayesrace.errors import InputError
-from bayesrace.numerics.architectures import Wiring
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.simulator import simulate
+from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops.base import Function, WiredOp
-from bayesrace.ops.checks import TOO_FEW_VALUES, check_design, check_values, slot_parameters
+from bayesrace.ops.checks import TOO_FEW_VALUES, check_design, check_values
 
 
 def _draw(
-    wiring: Wiring, seed: Indices, values: Floats, slots: Indices, rule: Indices, condition: Indices
+    wiring: Wiring,
+    seed: Indices,
+    values: Floats,
+    slots: Indices,
+    rule: Indices,
+    deadline: Floats,
+    condition: Indices,
 ) -> Floats:
-    parameters = slot_parameters(wiring)
-    check_design(slots, rule, condition, len(parameters))
+    parameters = wiring.slot_parameters
+    check_design(slots, rule, condition, len(parameters), len(wiring.rules))
     if slots.max(initial=-1) >= len(values):
         raise InputError(TOO_FEW_VALUES)
     by_slot = values[slots.T]
     for parameter, row in zip(parameters, by_slot, strict=True):
         check_values(parameter, row)
     rng = np.random.default_rng(seed)
-    return np.column_stack(simulate(wiring, by_slot[:, condition], rule[condition], rng))
+    return np.column_stack(
+        simulate(wiring, by_slot[:, condition], rule[condition], rng, deadline[condition])
+    )
 
 
 class Simulate(WiredOp):
-    """`(seed, values, slots, rule, condition) -> (trial, [rt, response])`."""
+    """`(seed, values, slots, rule, deadline, condition) -> (trial, [rt, response])`."""
 
-    input_types = (pt.lvector, pt.dvector, pt.lmatrix, pt.lvector, pt.lvector)
+    input_types = (pt.lvector, pt.dvector, pt.lmatrix, pt.lvector, pt.dvector, pt.lvector)
     output_types = (pt.TensorType("float64", (None, 2)),)
 
     def implementation(self, compiled: bool) -> Function:

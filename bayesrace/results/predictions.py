@@ -103,9 +103,10 @@ def _on_disk(batches: Iterable[_Outcomes], shape: tuple[int, int]) -> _Outcomes:
 def _simulate_draws(binding: Binding, coefficients: Floats, rng: np.random.Generator) -> _Outcomes:
     conditions = binding.conditions
     slots, rule = binding.slots[conditions.of_trial].T.copy(), conditions.rule[conditions.of_trial]
+    deadlines = conditions.trials.deadlines
     rt = np.empty((len(coefficients), len(rule)))
     response = np.empty(rt.shape, dtype=np.int8)
     for draw, values in enumerate(binding.value_map(coefficients)):
-        rt[draw], response[draw] = simulate(conditions.wiring, values[slots], rule, rng)
+        rt[draw], response[draw] = simulate(conditions.wiring, values[slots], rule, rng, deadlines)
     rt[response < 0] = np.nan
     return rt, response

@@ -156,7 +156,7 @@ def count_trials(
     conditions = design.binding.conditions
     rows = conditions.rows(parameter.parameter)
     free = np.isnan(fixed_values(parameter.fixings, rows)) | fixed_too
-    condition = np.repeat(np.arange(len(conditions.frame)), len(rows) // len(conditions.frame))
+    condition = conditions.condition_of_rows(parameter.parameter)
     rows, condition = rows[free], condition[free]
     # A covariate that is reported at a few chosen values is informed by trials at any value.
     matched = [

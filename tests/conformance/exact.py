@@ -49,10 +49,50 @@ def pool(wiring, members):
     ]
 
 
+@lru_cache(maxsize=4096)
+def both_below(h, k, rho):
+    """The bivariate normal CDF, by conditioning on the first variable. It is good to 25 digits."""
+    with mp.workdps(30):
+        spread = mp.sqrt(1 - rho**2)
+
+        def density(x):
+            return mp.npdf(x) * mp.ncdf((k - rho * x) / spread)
+
+        # Quadrature's tolerance is absolute, so the integrand is scaled to about 1.
+        cuts = [h - width for width in (40, 8, 2, 0.5, 0.1, 0)]
+        size = max(map(density, cuts))
+        return size * mp.quad(lambda x: density(x) / size, cuts, method="gauss-legendre")
+
+
+def correlated_pair(rule, rt, response, units, rho):
+    """Otto and Mamassian's density, or the probability of no response."""
+    rates = [1 / (rt - t0) for _, _, t0 in units]
+    z1, z2 = ((rate - mu) / sigma for rate, (mu, sigma, _) in zip(rates, units, strict=True))
+    if response == NO_RESPONSE:
+        # A minute step moves it along its tangent, which is known in closed form.
+        point = [mp.mpf(float(x)) for x in (z1, z2, rho)]
+        h, k, r = point
+        spread = mp.sqrt(1 - r**2)
+        slopes = (
+            mp.npdf(h) * mp.ncdf((k - r * h) / spread),
+            mp.npdf(k) * mp.ncdf((h - r * k) / spread),
+            mp.npdf(h) * mp.npdf(k, r * h, spread),
+        )
+        neither = both_below(*point) + mp.fdot(slopes, (z1 - h, z2 - k, rho - r))
+        return neither if rule == "OR" else mp.ncdf(z1) + mp.ncdf(z2) - neither
+    k = mp.sqrt(1 - rho**2) * (1 if rule == "OR" else -1)
+    return mp.fsum(
+        mp.npdf(own) / unit[1] * mp.ncdf((other - rho * own) / k) * rate**2
+        for own, other, unit, rate in zip((z1, z2), (z2, z1), units, rates, strict=True)
+    )
+
+
 def log_likelihood(wiring, rule, rt, response, slots):
-    n_unit_slots = len(slots) - len(wiring.trial_parameters)
+    n_unit_slots = len(wiring.unit_parameters) * wiring.n_units
     units = np.reshape(slots[:n_unit_slots], (-1, wiring.n_channels, wiring.n_responses)).T
-    chance = {x.name: slots[n_unit_slots + i] for i, x in enumerate(wiring.trial_parameters)}
+    given = {x.name: slots[wiring.slots_of(x.name)] for x in wiring.trial_parameters}
+    if wiring.interacts:
+        units[:, :, 1] += given["eta"][0]
 
     def run(parameters):
         return finish(wiring.accumulator, wiring.truncated, rt, *parameters)
@@ -64,16 +104,23 @@ def log_likelihood(wiring, rule, rt, response, slots):
         density = alone(0)
     elif wiring.architecture == "coactive":
         density = race([run(pool(wiring, members)) for members in units], response)
+    elif wiring.correlated:
+        density = correlated_pair(rule, rt, response, units[0], given["rho"][0])
     else:
-        yes, no = ([run(unit) for unit in members] for members in units)
-        fired = [first_of(yes), last_of(no)] if rule == "OR" else [last_of(yes), first_of(no)]
-        density = race(fired, response)
+        yes, *no = ([run(unit) for unit in members] for members in units)
+        first, last = (first_of, last_of) if rule == "OR" else (last_of, first_of)
+        density = race([first(yes), *map(last, no)], response)
     if wiring.rule_breaking:
-        p, q = chance["p"], chance["q"]
-        density = p * density + (1 - p) * (q * alone(0) + (1 - q) * alone(1))
+        (p,), q = given["p"], given["q"]
+        weights = q if len(q) > 1 else [q[0], 1 - q[0]]
+        broken = mp.fdot(weights, map(alone, range(len(weights)))) / mp.fsum(weights)
+        density = p * density + (1 - p) * broken
+    if wiring.omission:
+        (omission,) = given["omission"]
+        density = omission * (response == NO_RESPONSE) + (1 - omission) * density
     if wiring.lapse:
         guess = 0 if response == NO_RESPONSE else 1 / (1 + rt) ** 2 / wiring.n_responses
-        density = chance["lapse"] * guess + (1 - chance["lapse"]) * density
+        density = given["lapse"][0] * guess + (1 - given["lapse"][0]) * density
     return mp.log(density)
 
 

@@ -43,7 +43,23 @@ def exact_lba(t, truncated, v, sv, B, A):
     return (f / finishing, F / finishing) if truncated else (f, F)
 
 
+def exact_later(t, truncated, mu, sigma):
+    return mp.npdf(1 / t, mu, sigma) / t**2, mp.ncdf((mu - 1 / t) / sigma)
+
+
 EXAMPLES = {
+    "later": Example(
+        typical={"mu": (1.0, 3.5), "sigma": (0.5, 1.0)},
+        wide={"mu": (-10, 12), "sigma": (0.4, 4)},
+        regimes={
+            "typical": Regime((0.25, 0.6, 2.0)),
+            "underflow": Regime((0.008,)),
+            "late": Regime((40.0, 1e5), {"mu": (4, 9)}),
+            "negative rates": Regime((0.1, 30.0), {"mu": (-6, -2)}),
+        },
+        time_powers={"mu": -1, "sigma": -1, "eta": -1},
+        exact=exact_later,
+    ),
     "lba": Example(
         typical={"v": (0.2, 2.5), "sv": (0.6, 1.3), "B": (0.5, 1.2), "A": (0.3, 0.9)},
         wide={"v": (-12, 12), "sv": (0.4, 4), "B": (0.02, 5), "A": (1e-10, 5)},

@@ -8,41 +8,70 @@ import numpy as np
 import pytest
 
 from bayesrace.numerics.accumulators import ACCUMULATORS
-from bayesrace.numerics.architectures import NO_RESPONSE, RULES, Wiring
-from bayesrace.numerics.circuits import FIRST_PROBABILITY, Term, record
+from bayesrace.numerics.architectures import NO_RESPONSE, RULES
+from bayesrace.numerics.circuits import FIRST_PROBABILITY, Circuit, Term, record
 from bayesrace.numerics.likelihood import Likelihood
+from bayesrace.numerics.wiring import Wiring
 from conformance.examples import EXAMPLES
 
-# Architecture, channels, responses, rule breaking.
+# Architecture, channels, responses, rule breaking, settled.
 STRUCTURES = [
-    ("race", 1, 2, False),
-    ("race", 1, 3, False),
+    ("race", 1, 2, False, False),
+    ("race", 1, 3, False, False),
     *(
-        (architecture, n_channels, 2, breaking)
-        for architecture in ("logical", "coactive")
-        for n_channels, breaking in ((2, False), (2, True), (3, False))
+        (architecture, n_channels, 1 if architecture == "redundant" else 2, breaking, False)
+        for architecture in ("logical", "coactive", "redundant")
+        for n_channels, breaking in product((2, 3), (False, True))
     ),
+    ("logical", 2, 2, False, True),
+    ("logical", 2, 2, True, True),
+    ("logical", 3, 2, False, True),
 ]
-WIRINGS = [
-    Wiring(architecture, n_channels, n_responses, accumulator, truncated, breaking, lapse)
-    for accumulator in ACCUMULATORS
-    for architecture, n_channels, n_responses, breaking in STRUCTURES
-    for truncated, lapse in product((True, False), repeat=2)
-]
-SHARED_RANGES = {"t0": (0.2, 0.202), "p": (0.5, 0.8), "q": (0.15, 0.35), "lapse": (0.2, 0.2)}
+SHARED_RANGES = {
+    "t0": (0.2, 0.202),
+    "p": (0.5, 0.8),
+    "q": (0.15, 0.35),
+    "lapse": (0.2, 0.2),
+    "omission": (0.1, 0.15),
+    "rho": (-0.9, 0.9),
+    "eta": (-0.1, 0.2),
+}
+# Settled channels are integrated numerically, to this relative error.
+SETTLED_ACCURACY = 1e-6
+
+
+def wirings_of(accumulator):
+    """The LBA meets every option under every structure. Others take the options in turn."""
+    kind = ACCUMULATORS[accumulator]
+    can_pool = any(parameter.pooling for parameter in kind.parameters)
+    for i, (architecture, channels, responses, breaking, settled) in enumerate(STRUCTURES):
+        every = accumulator == "lba" or (accumulator, architecture) == ("later", "redundant")
+        for drift, lapse in product(kind.drifts, (True, False) if every else (i % 3 == 0,)):
+            omission = lapse and architecture in ("race", "redundant")
+            options = drift == "truncated", breaking, lapse, omission, settled
+            if can_pool or architecture != "coactive":
+                yield Wiring(architecture, channels, responses, accumulator, *options)
+
+
+WIRINGS = [wiring for accumulator in ACCUMULATORS for wiring in wirings_of(accumulator)]
+EVERY_DRIFT = [(name, x == "truncated") for name, kind in ACCUMULATORS.items() for x in kind.drifts]
 
 
 def describe(wiring):
     words = [wiring.accumulator, f"{wiring.architecture}{wiring.n_channels}x{wiring.n_responses}"]
-    words += ["breaking"] * wiring.rule_breaking + ["lapse"] * wiring.lapse
+    options = ("rule_breaking", "lapse", "omission", "settled")
+    words += [option for option in options if getattr(wiring, option)]
     return "-".join([*words, "truncated" if wiring.truncated else "untruncated"])
 
 
 def rules_of(wiring):
-    return RULES if wiring.architecture == "logical" else RULES[:1]
+    return wiring.rules if wiring.follows_rules else RULES[:1]
 
 
-every_wiring = pytest.mark.parametrize("wiring", WIRINGS, ids=describe)
+def accuracy(wiring, closed_form):
+    return SETTLED_ACCURACY if wiring.settled else closed_form
+
+
 every_model = pytest.mark.parametrize(
     ("wiring", "rule"),
     [pytest.param(w, rule, id=f"{describe(w)}-{rule}") for w in WIRINGS for rule in rules_of(w)],
@@ -52,6 +81,7 @@ every_model_and_regime = pytest.mark.parametrize(
     [
         pytest.param(w, rule, regime, id=f"{describe(w)}-{rule}-{name}")
         for w in WIRINGS
+        if not w.settled
         for rule in rules_of(w)
         for name, regime in EXAMPLES[w.accumulator].regimes.items()
     ],
@@ -67,21 +97,25 @@ def draw_parameters(wiring, rng, ranges=None):
         drawn[parameter.name] = rng.uniform(
             *ranges[parameter.name], size=(n_channels, wiring.n_responses)
         )
-    return drawn | {x.name: rng.uniform(*ranges[x.name]) for x in wiring.trial_parameters}
+    for parameter in wiring.trial_parameters:
+        width = wiring.width(parameter)
+        drawn[parameter.name] = rng.uniform(*ranges[parameter.name], width if width > 1 else None)
+    return drawn | ({"rho": 0.0} if wiring.interacts and not wiring.correlated else {})
 
 
 def by_slot(wiring, parameters):
     shape = wiring.n_channels, wiring.n_responses
     units = [np.broadcast_to(parameters[x.name], shape).ravel() for x in wiring.unit_parameters]
-    return np.concatenate([*units, [parameters[x.name] for x in wiring.trial_parameters]])
+    return np.concatenate(
+        [*units, *(np.ravel(parameters[x.name]) for x in wiring.trial_parameters)]
+    )
 
 
 def slot_names(wiring):
-    units = np.repeat([x.name for x in wiring.unit_parameters], wiring.n_units)
-    return np.array([*units, *(x.name for x in wiring.trial_parameters)])
+    return np.array([x.name for x in wiring.slot_parameters])
 
 
-def bind(wiring, rt, response, rule="AND", condition=0, weight=1.0):
+def bind(wiring, rt, response, rule="AND", condition=0, weight=1.0, deadline=np.inf):
     """A likelihood whose values are each condition's slots in turn."""
     rule = np.vectorize(RULES.index)(rule)
     rt, response, rule, condition, weight = (
@@ -89,7 +123,7 @@ def bind(wiring, rt, response, rule="AND", condition=0, weight=1.0):
     )
     n_slots = len(slot_names(wiring))
     slots = np.arange((condition.max() + 1) * n_slots).reshape(-1, n_slots)
-    case = wiring.case(rule, response)
+    case = wiring.case(rule, response, deadline)
     return Likelihood(wiring, slots, condition, case, rt.astype(float), weight.astype(float))
 
 
@@ -97,7 +131,7 @@ def regime_trials(wiring, regime):
     """Each response at each of the regime's times, and no response where that can happen."""
     start = SHARED_RANGES["t0"][0]
     trials = [(start + t, i) for t in regime.times for i in range(wiring.n_responses)]
-    return trials + [(np.inf, NO_RESPONSE)] * (not wiring.truncated)
+    return trials + [(np.inf, NO_RESPONSE)] * (wiring.omission or not wiring.truncated)
 
 
 @dataclass(frozen=True)
@@ -106,8 +140,10 @@ class LoneAccumulator(Wiring):
 
     @cached_property
     def circuits(self):
-        terms = [Term(FIRST_PROBABILITY + i) for i in (2, 0, 1, 2) for _ in ("unlike", "alike")]
-        return record(terms, FIRST_PROBABILITY + 3)
+        terms = [
+            Term(FIRST_PROBABILITY + i) for i in (2, 0, 1, 2, 2, 2) for _ in ("unlike", "alike")
+        ]
+        return record(list(map(Circuit, terms)), FIRST_PROBABILITY, 1)
 
 
 def lone_accumulator(accumulator, truncated):

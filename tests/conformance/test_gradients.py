@@ -57,4 +57,7 @@ def test_ordinary_trials_are_right_beside_ones_that_underflow(wiring, rule):
     assert (underflowing < np.log(np.finfo(float).tiny)).all()
     np.testing.assert_allclose(usual, alone.pointwise(ordinary), rtol=1e-12, atol=1e-12)
     gradient = together.total_and_gradient(values)[1][: len(ordinary)]
-    assert_gradient_matches(lambda x: alone.pointwise(x).sum(), gradient, ordinary)
+    if wiring.settled:
+        np.testing.assert_allclose(gradient, alone.total_and_gradient(ordinary)[1], 1e-9, 1e-9)
+    else:
+        assert_gradient_matches(lambda x: alone.pointwise(x).sum(), gradient, ordinary)

@@ -4,14 +4,20 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+import pytest
 
 from bayesrace.numerics.architectures import RULES
 from bayesrace.ops import RaceTrials
 from conformance.examples import EXAMPLES
-from conformance.setups import bind, by_slot, draw_parameters, every_wiring, regime_trials
+from conformance.setups import WIRINGS, bind, by_slot, describe, draw_parameters, regime_trials
+
+# A graph takes a while to compile, and only hands the wiring on. So one of each kind will do.
+KINDS = {
+    (x.accumulator if x.architecture == "race" else x.architecture, x.settled): x for x in WIRINGS
+}
 
 
-@every_wiring
+@pytest.mark.parametrize("wiring", KINDS.values(), ids=describe)
 def test_compiled_graph_matches_perform(wiring):
     rng = np.random.default_rng(8)
     regimes = EXAMPLES[wiring.accumulator].regimes.values()
@@ -19,8 +25,10 @@ def test_compiled_graph_matches_perform(wiring):
         [by_slot(wiring, draw_parameters(wiring, rng, x.ranges)) for x in regimes]
     )
     rows = [(*trial, i) for i, x in enumerate(regimes) for trial in regime_trials(wiring, x)]
+    # In order of time, settled channels take the same steps by both routes.
+    rows.sort()
     rt, response, condition = map(np.array, zip(*rows, strict=True))
-    rule = np.arange(len(regimes)) % len(RULES)
+    rule = np.arange(len(regimes)) % len(wiring.rules)
     likelihood = bind(wiring, rt, response, np.array(RULES)[rule[condition]], condition)
 
     x = pt.dvector("values")

@@ -9,7 +9,7 @@ from bayesrace.numerics.architectures import ARCHITECTURES, NO_RESPONSE, RULES
 from bayesrace.numerics.simulator import simulate
 from conformance.examples import EXAMPLES
 from conformance.quadrature import EDGES, panel_probabilities
-from conformance.setups import WIRINGS, by_slot, draw_parameters, every_model, rules_of
+from conformance.setups import WIRINGS, accuracy, by_slot, draw_parameters, every_model, rules_of
 
 N_DRAWS = 200_000
 PANELS_PER_BIN = 5
@@ -47,7 +47,7 @@ def test_probabilities_sum_to_one(wiring, rule):
     panels, unanswered = panel_probabilities(
         wiring, rule, spread_out(wiring, np.random.default_rng(1))
     )
-    assert panels.sum() + unanswered == pytest.approx(1, abs=1e-10)
+    assert panels.sum() + unanswered == pytest.approx(1, abs=accuracy(wiring, 1e-10))
 
 
 @every_model

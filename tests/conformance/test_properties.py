@@ -9,11 +9,17 @@ from hypothesis import strategies as st
 from bayesrace.numerics.architectures import RULES
 from conformance.exact import assert_close
 from conformance.examples import EXAMPLES
-from conformance.setups import WIRINGS, bind, by_slot, draw_parameters, every_wiring
+from conformance.setups import (
+    SETTLED_ACCURACY,
+    WIRINGS,
+    accuracy,
+    bind,
+    by_slot,
+    draw_parameters,
+)
 
 seeds = st.integers(0, 2**32 - 1)
 cell_sizes = st.lists(st.integers(1, 40) | st.integers(1, 1200), min_size=1, max_size=20)
-a_few_times = settings(max_examples=8)
 
 
 def wirings(condition):
@@ -23,7 +29,7 @@ def wirings(condition):
 def draw_trials(wiring, rng, n=30):
     """RTs from just after the non-decision time to far beyond the usual, with any response."""
     rt = 0.203 + np.exp(rng.uniform(np.log(0.005), np.log(50), n))
-    return rt, rng.integers(wiring.n_responses, size=n), rng.choice(RULES, n)
+    return rt, rng.integers(wiring.n_responses, size=n), rng.choice(RULES[:2], n)
 
 
 def pointwise(wiring, parameters, rt, response, rule):
@@ -34,9 +40,8 @@ def reordered(wiring, parameters, axis):
     return parameters | {x.name: np.flip(parameters[x.name], axis) for x in wiring.unit_parameters}
 
 
-@every_wiring
-@a_few_times
-@given(seed=seeds, sizes=cell_sizes)
+@settings(max_examples=300)
+@given(wiring=st.sampled_from(WIRINGS), seed=seeds, sizes=cell_sizes)
 def test_packing_changes_no_trial(wiring, seed, sizes):
     rng = np.random.default_rng(seed)
     values = np.array([by_slot(wiring, draw_parameters(wiring, rng)) for _ in sizes])
@@ -46,22 +51,29 @@ def test_packing_changes_no_trial(wiring, seed, sizes):
     singly = bind(wiring, *trials, np.arange(len(condition)))
 
     expected = singly.pointwise(values[condition].ravel())
-    assert_close(in_cells.pointwise(values.ravel()), expected, 1e-11)
+    assert_close(in_cells.pointwise(values.ravel()), expected, accuracy(wiring, 1e-11))
     for i in rng.integers(len(condition), size=3):
         by_itself = bind(wiring, *(x[i] for x in trials)).pointwise(values[condition[i]])
-        assert_close(by_itself[0], expected[i], 1e-11)
+        assert_close(by_itself[0], expected[i], accuracy(wiring, 1e-11))
 
     by_trial = singly.total_and_gradient(values[condition].ravel())[1].reshape(len(condition), -1)
     by_cell = np.zeros_like(values)
     np.add.at(by_cell, condition, by_trial)
     total, gradient = in_cells.total_and_gradient(values.ravel())
-    assert_close(total, expected.sum(), 1e-11)
-    assert_close(gradient, by_cell.ravel(), 1e-7)
+    assert_close(
+        total, expected.sum(), accuracy(wiring, 1e-11) * (1 + len(expected) * wiring.settled)
+    )
+    assert_close(
+        gradient, by_cell.ravel(), 1e-7 + SETTLED_ACCURACY * len(expected) * wiring.settled
+    )
 
 
-@every_wiring
-@a_few_times
-@given(seed=seeds, counts=st.lists(st.integers(0, 4), min_size=1, max_size=50).filter(any))
+@settings(max_examples=300)
+@given(
+    wiring=wirings(lambda x: not x.settled),
+    seed=seeds,
+    counts=st.lists(st.integers(0, 4), min_size=1, max_size=50).filter(any),
+)
 def test_a_weight_counts_a_trial_that_many_times(wiring, seed, counts):
     rng = np.random.default_rng(seed)
     values = by_slot(wiring, draw_parameters(wiring, rng))
@@ -86,18 +98,19 @@ def test_a_change_of_time_unit_only_rescales_the_density(wiring, seed, scale):
     scaled = {name: x * scale ** powers.get(name, 0) for name, x in parameters.items()}
     rt, *rest = draw_trials(wiring, rng)
     expected = pointwise(wiring, parameters, rt, *rest) - np.log(scale)
-    assert_close(pointwise(wiring, scaled, rt * scale, *rest), expected, 1e-10)
+    assert_close(pointwise(wiring, scaled, rt * scale, *rest), expected, accuracy(wiring, 1e-10))
 
 
 @given(wiring=wirings(lambda x: x.n_channels > 1), seed=seeds)
 def test_the_order_of_channels_matters_only_to_q(wiring, seed):
     rng = np.random.default_rng(seed)
     parameters, trials = draw_parameters(wiring, rng), draw_trials(wiring, rng)
-    swapped = reordered(wiring, parameters, axis=0) | {"q": 1 - parameters.get("q", 0)}
+    q = parameters.get("q", 0)
+    swapped = reordered(wiring, parameters, axis=0) | {"q": np.flip(q) if np.ndim(q) else 1 - q}
     assert_close(pointwise(wiring, swapped, *trials), pointwise(wiring, parameters, *trials), 1e-11)
 
 
-@given(wiring=st.sampled_from(WIRINGS), seed=seeds)
+@given(wiring=wirings(lambda x: x.architecture != "redundant"), seed=seeds)
 def test_reversing_the_responses_exchanges_and_with_or(wiring, seed):
     rng = np.random.default_rng(seed)
     parameters = draw_parameters(wiring, rng)
@@ -107,10 +120,11 @@ def test_reversing_the_responses_exchanges_and_with_or(wiring, seed):
     assert_close(pointwise(wiring, reordered(wiring, parameters, 1), *mirrored), expected, 1e-11)
 
 
-@given(wiring=wirings(lambda x: x.trial_parameters), seed=seeds)
+@given(wiring=wirings(lambda x: x.probabilities), seed=seeds)
 def test_never_breaking_and_never_guessing_is_the_plain_model(wiring, seed):
     rng = np.random.default_rng(seed)
-    parameters = draw_parameters(wiring, rng) | {"p": 1.0, "lapse": 0.0}
+    parameters = draw_parameters(wiring, rng) | {"p": 1.0, "lapse": 0.0, "omission": 0.0}
     trials = draw_trials(wiring, rng)
-    expected = pointwise(replace(wiring, rule_breaking=False, lapse=False), parameters, *trials)
+    plain = replace(wiring, rule_breaking=False, lapse=False, omission=False)
+    expected = pointwise(plain, parameters, *trials)
     assert_close(pointwise(wiring, parameters, *trials), expected, 1e-11)

@@ -10,6 +10,7 @@ from bayesrace.numerics.accumulators import ACCUMULATORS
 from conformance import exact
 from conformance.examples import EXAMPLES
 from conformance.setups import (
+    EVERY_DRIFT,
     bind,
     by_slot,
     draw_parameters,
@@ -47,8 +48,7 @@ def exact_log(accumulator, truncated, t, which, values):
     return mp.log((f, F, 1 - F)[which])
 
 
-@pytest.mark.parametrize("truncated", [True, False], ids=["truncated", "untruncated"])
-@pytest.mark.parametrize("accumulator", ACCUMULATORS)
+@pytest.mark.parametrize(("accumulator", "truncated"), EVERY_DRIFT)
 def test_accumulator_matches_arbitrary_precision_over_wide_ranges(accumulator, truncated):
     rng = np.random.default_rng(7)
     wiring, ranges = lone_accumulator(accumulator, truncated), EXAMPLES[accumulator].wide

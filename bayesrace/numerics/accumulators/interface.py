@@ -40,3 +40,4 @@ class Accumulator:
     prepare: Callable[..., Any]
     evaluate: Callable[..., Any]
     simulate: Callable[..., NDArray[np.float64]]
+    key: str = ""
