@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from bayesrace.model_free import nrpc as nrpc
     from bayesrace.model_free import race_bounds as race_bounds
     from bayesrace.model_free import sic as sic
-    from bayesrace.numerics.accumulators.custom import define_accumulator as define_accumulator
+    from bayesrace.custom import define_accumulator as define_accumulator
     from bayesrace.ops import Coactive as Coactive
     from bayesrace.ops import Logical as Logical
     from bayesrace.ops import Race as Race
@@ -57,7 +57,7 @@ _HOMES = {
     "model_free": ("capacity", "miller_test", "nrpc", "race_bounds", "sic"),
     "validation": ("calibrate", "recover_models", "recover_parameters"),
     "batch": ("fit_models",),
-    "numerics.accumulators.custom": ("define_accumulator",),
+    "custom": ("define_accumulator",),
     "ratio_test": ("likelihood_ratio",),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}

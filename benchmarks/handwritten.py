@@ -1,4 +1,4 @@
-"""`logical-breaking-separate` as a PyMC user would write it, in ordinary PyTensor.
+"""`logical-breaking-separate` as a PyMC user would write it in PyTensor, for each accumulator.
 
 Its variables, priors and lapse are those of `model.build`, so one point serves both. Work that
 can be done once per cell is, and densities are computed only for the accumulators that need them.
@@ -13,31 +13,36 @@ import pytensor.tensor as pt
 from scipy.special import logit
 
 # Each parameter's factors, besides the rule.
-_FACTORS = {
-    "v": ("accumulator", "present"),
-    "sv": (),
-    "B": ("accumulator",),
-    "A": (),
-    "t0": (),
-    "p": (),
-    "q": (),
-    "lapse": (),
+_RATE, _THRESHOLD = ("accumulator", "present"), ("accumulator",)
+_OWN_FACTORS = {
+    "lba": {"v": _RATE, "sv": (), "B": _THRESHOLD, "A": ()},
+    "lognormal": {"m": _RATE, "s": ()},
+    "wald": {"v": _RATE, "B": _THRESHOLD},
 }
+_SHARED_FACTORS = {"t0": (), "p": (), "q": (), "lapse": ()}
+_IDENTITY_LINKS = {("lba", "v"), ("lognormal", "m")}
 _PROBABILITIES = ("p", "q", "lapse")
 _SHORTEST_DECISION = 1e-6
+_LINKS = {
+    "identity": (np.positive, pt.as_tensor),
+    "log": (np.log, pt.exp),
+    "logit": (logit, pt.sigmoid),
+}
 
 
-def build(trials, priors):
+def build(trials, priors, kind="lba"):
     """The PyMC model, with `priors` as `Model.hierarchy(trials).priors` gives them."""
     frame = trials.frame
     by_rule = ("rule",) if frame["rule"].nunique() > 1 else ()
-    factors = {name: own + by_rule * (name != "lapse") for name, own in _FACTORS.items()}
+    factors = _OWN_FACTORS[kind] | _SHARED_FACTORS
+    factors = {name: own + by_rule * (name != "lapse") for name, own in factors.items()}
+    link, inverse = ({name: _links(kind, name)[i] for name in factors} for i in range(2))
     contrasts = {name: _contrasts(len(own)) for name, own in factors.items()}
     mean, sd, between = np.array(
         [
             (0, priors[name].effect_sd, priors[name].between_effect_sd)
             if column
-            else (_link(name, priors[name].centre), priors[name].sd, priors[name].between_sd)
+            else (link[name](priors[name].centre), priors[name].sd, priors[name].between_sd)
             for name, matrix in contrasts.items()
             for column in range(len(matrix))
         ]
@@ -49,9 +54,9 @@ def build(trials, priors):
         coefficients, cells, first = group_mean + group_sd * offset, {}, 0
         for name, matrix in contrasts.items():
             on_link = coefficients[:, first : first + len(matrix)] @ matrix.T
-            cells[name] = pm.Deterministic(name, _inverse_link(name, on_link))
+            cells[name] = pm.Deterministic(name, inverse[name](on_link))
             first += len(matrix)
-        pm.Potential("trials", _log_likelihood(trials, cells, factors).sum())
+        pm.Potential("trials", _log_likelihood(trials, cells, factors, kind).sum())
     return model
 
 
@@ -64,15 +69,13 @@ def _contrasts(n_factors):
     )
 
 
-def _link(name, value):
-    return value if name == "v" else logit(value) if name in _PROBABILITIES else np.log(value)
+def _links(kind, name):
+    if name in _PROBABILITIES:
+        return _LINKS["logit"]
+    return _LINKS["identity" if (kind, name) in _IDENTITY_LINKS else "log"]
 
 
-def _inverse_link(name, value):
-    return value if name == "v" else pt.sigmoid(value) if name in _PROBABILITIES else pt.exp(value)
-
-
-def _log_likelihood(trials, cells, factors):
+def _log_likelihood(trials, cells, factors, kind):
     frame = trials.frame
     rt, person = frame["rt"].to_numpy(float), frame["participant"].cat.codes.to_numpy(np.int64)
     said_no, is_or = (frame["response"] == "no").to_numpy(), (frame["rule"] == "OR").to_numpy()
@@ -84,13 +87,18 @@ def _log_likelihood(trials, cells, factors):
         return cells[name].ravel()[index]
 
     t = pt.maximum(rt - per_trial("t0"), _SHORTEST_DECISION)
-    A, mismatching_sv = per_trial("A"), per_trial("sv")
+    shared = {name: per_trial(name) for name, own in _OWN_FACTORS[kind].items() if not own}
 
     def accumulator(channel, is_no):
         absent = frame[channel].to_numpy() == 0
-        v = per_trial("v", accumulator=is_no, present=absent)
-        sv = pt.where(is_no == absent, 1.0, mismatching_sv)
-        return _lba(t, v, sv, per_trial("B", accumulator=is_no), A)
+        values = shared | {
+            name: per_trial(name, accumulator=is_no, present=absent)
+            for name in _OWN_FACTORS[kind]
+            if name not in shared
+        }
+        if kind == "lba":
+            values["sv"] = pt.where(is_no == absent, 1.0, values["sv"])
+        return {"lba": _lba, "lognormal": _lognormal, "wald": _wald}[kind](t, **values)
 
     (f1, F1), (f2, F2) = (accumulator(channel, said_no) for channel in trials.channels)
     rival1, rival2 = (accumulator(channel, ~said_no)[1] for channel in trials.channels)
@@ -114,6 +122,17 @@ def _lba(t, v, sv, B, A):
     f = (v * (tail1 - tail2) + sv * (density1 - density2)) / norm
     F = t * sv * (density1 - z1 * tail1 - density2 + z2 * tail2) / norm
     return f, F
+
+
+def _lognormal(t, m, s):
+    z = (pt.log(t) - m) / s
+    return _density(z) / (s * t), _tail(-z)
+
+
+def _wald(t, v, B):
+    root = pt.sqrt(t)
+    z = (B - v * t) / root
+    return B * _density(z) / (t * root), _tail(z) + pt.exp(2 * v * B) * _tail((B + v * t) / root)
 
 
 def _tail(z):

@@ -12,6 +12,7 @@ from bayesrace.numerics.lanes import (
     WIDTH,
     Lanes,
     exponent_field,
+    full,
     load,
     low_bits_as_exponent,
     polynomial,
@@ -136,3 +137,11 @@ def scratch(rows: int) -> NDArray[np.float64]:
     memory = np.empty(rows * WIDTH + 8)
     start = -(np.int64(memory.ctypes.data) // 8) % 8
     return memory[start : start + rows * WIDTH]
+
+
+@inline
+def normal_density(z: Lanes, rescale: bool) -> tuple[Lanes, Lanes]:
+    """A log scale, which is 0 unless `rescale` is set, and φ(z) divided by its exponential."""
+    if rescale:
+        return -0.5 * z * z, full(1 / SQRT_2PI)
+    return full(0.0), exp(-0.5 * z * z) * (1 / SQRT_2PI)

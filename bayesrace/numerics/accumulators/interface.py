@@ -31,6 +31,8 @@ class Accumulator:
 
     `simulate(rng, truncated, *parameters)` draws finishing times from the process itself, with
     infinity for "never".
+
+    `key` tells apart definitions that share a name and are not in the package's source.
     """
 
     name: str
@@ -40,3 +42,4 @@ class Accumulator:
     prepare: Callable[..., Any]
     evaluate: Callable[..., Any]
     simulate: Callable[..., NDArray[np.float64]]
+    key: str = ""
