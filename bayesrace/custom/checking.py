@@ -27,7 +27,7 @@ _FALSE_ALARM = 1e-6
 
 
 def check(accumulator: Accumulator, total: Callable[..., Any] | None) -> None:
-    """`total(t, *parameters)` is the sum of the cdf and the survivor function, if both are given."""
+    """`total(t, *parameters)` is the cdf plus the survivor function, if both were given."""
     checks = _Checks(accumulator)
     with np.errstate(all="ignore"):
         checks.check_ends()

@@ -16,8 +16,8 @@ from bayesrace.errors import InputError
 _HIGHEST_PLAIN_POWER = 4
 
 
-class Expression:
-    """An operation on other expressions. A "sum" has a constant, then a weight for each argument."""
+class Expression:  # noqa: PLW1641
+    """An operation on others. A "sum" has a constant, and then a weight for each argument."""
 
     def __init__(
         self, operation: str, *arguments: "Expression", numbers: Sequence[float] = ()
