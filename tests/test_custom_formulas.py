@@ -1,12 +1,19 @@
 """Formulas as textbooks print them come out accurate, with their derivatives, in both tails."""
 
 import lone
+from dataclasses import replace
+
 import mpmath as mp
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import special
 
 import bayesrace as br
+from bayesrace.custom.generating import generate
+from bayesrace.custom.tabulating import tabulate
+from bayesrace.custom.tracing import trace
 from bayesrace.numerics.accumulators import ACCUMULATORS
 
 POSITIVE = {"link": "log", "prior": br.Prior(centre=1.5, sd=0.6)}
@@ -95,3 +102,34 @@ def test_textbook_formulas_match_arbitrary_precision(name):
     accumulator, points = ACCUMULATORS.pop(name), lone.spread(ranges)
     lone.assert_matches_exact(accumulator, exact, points)
     lone.assert_never_nan(accumulator, points)
+
+
+def everything(t, a, b):
+    """A positive number that is no density, but takes every path through the arithmetic."""
+    x = a * t - b
+    terms = [
+        np.sqrt(2 * np.exp(x)) + np.log(3 * np.exp(x)) + np.float64(2) ** x + np.square(x),
+        x**6 / 1e3 + x**5 / 1e2 + (1 + t) ** -3 + x**0 + np.power(t, 1.5) - np.exp(b) / np.exp(t),
+        np.expm1(x) + np.log1p(a * t) + special.expit(x) + special.erfc(x) + special.log_ndtr(x),
+        special.gammaln(a + t) + special.gammainc(3, t) + special.gammaincc(a * t, np.exp(b)),
+        np.log(special.gammainc(b, t)) + 1 / special.ndtr(b) + (2 - 2 * special.gammaincc(a, t)),
+    ]
+    return 1e4 + sum(terms)
+
+
+@pytest.fixture(scope="module")
+def compiled():
+    formula = trace(everything, ["a", "b"])
+    return replace(ACCUMULATORS["lognormal"], **generate(2, *[formula] * 3)._asdict())
+
+
+@settings(max_examples=50)
+@given(point=st.tuples(*[st.floats(0.05, 4)] * 3))
+def test_compiled_code_computes_what_numpy_does(compiled, point):
+    table = tabulate(compiled, point[-1], point[:-1], rescale=False)
+    steps = 1e-5 * np.eye(3)
+    at, above, below = (
+        everything(*np.roll((point + x).T, 1, 0)) for x in (0 * steps, steps, -steps)
+    )
+    np.testing.assert_allclose(table.f, at[0], rtol=1e-13)
+    np.testing.assert_allclose(table.by_f, (above - below) / 2e-5, rtol=1e-6, atol=1e-6)

@@ -1,5 +1,6 @@
 """Arithmetic that carries derivatives, and keeps exponentials apart so that nothing underflows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -65,7 +66,7 @@ def _divide(a: Scaled, b: Scaled) -> Scaled:
 
 
 def _sqrt(x: Scaled) -> Scaled:
-    root = 1.0 if x.value == 1 else emit("sqrt({})", x.value)
+    root = math.sqrt(x.value) if isinstance(x.value, float) else emit("sqrt({})", x.value)
     return x.then(root, 0.5 / root, 0.5 * x.log_scale)
 
 
@@ -75,7 +76,7 @@ def _exp(x: Scaled) -> Scaled:
 
 
 def _log(x: Scaled) -> Scaled:
-    own = 0.0 if x.value == 1 else emit("strict_log({})", x.value)
+    own = math.log(x.value) if isinstance(x.value, float) else emit("strict_log({})", x.value)
     return x.then(own + x.log_scale, 1.0 / x.value)
 
 
