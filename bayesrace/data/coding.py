@@ -13,7 +13,7 @@ from bayesrace.data.cells import (
     natural_key,
     usual_spellings,
 )
-from bayesrace.data.table import Table, fold, quoted
+from bayesrace.data.table import NOT_TRIALS, Table, fold, quoted
 from bayesrace.data.times import HOW_TO_MARK_A_MISS, NO_RESPONSE
 from bayesrace.data.trials import RULES, YES_NO
 from bayesrace.errors import InputError
@@ -66,7 +66,7 @@ def _refuse_unnamed_rule(table: Table) -> None:
 
 def code_yes_no(table: Table, labels: pd.Series) -> pd.Categorical:
     """Responses to channel data."""
-    answers = labels.map(fold).map(YES_OR_NO)
+    answers = labels.map({label: YES_OR_NO.get(fold(label)) for label in labels.unique()})
     table.refuse(
         labels,
         answers.isna() & labels.notna(),
@@ -87,7 +87,9 @@ def code_choices(
     columns = {"response": response}
     if stimulus is not None:
         columns["stimulus"] = choice_labels(stimulus)
-        table.refuse(stimulus, columns["stimulus"].isna(), "Every trial needs a stimulus.")
+        table.refuse(
+            stimulus, columns["stimulus"].isna(), f"Every trial needs a stimulus. {NOT_TRIALS}"
+        )
     if responses is None:
         columns = _in_one_case(columns)
         levels = _observed_choices(table, list(columns.values()))

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from bayesrace.errors import DataWarning, InputError, listing
 
 SHEET_MARK = " > "
+NOT_TRIALS = "If those rows are not trials, say which are with rows=."
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Table:
         return f"Column {column.name!r} has {listing(shown, 5)} in {self.locate(mask)}."
 
 
-def fold(name: str) -> str:
+def fold(name: object) -> str:
     """A name without the differences that people do not mean: case and spacing."""
     return " ".join(str(name).split()).casefold()
 
