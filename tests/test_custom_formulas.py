@@ -1,8 +1,8 @@
 """Formulas as textbooks print them come out accurate, with their derivatives, in both tails."""
 
-import lone
 from dataclasses import replace
 
+import lone
 import mpmath as mp
 import numpy as np
 import pytest
