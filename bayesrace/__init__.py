@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from bayesrace.model_free import nrpc as nrpc
     from bayesrace.model_free import race_bounds as race_bounds
     from bayesrace.model_free import sic as sic
-    from bayesrace.numerics.accumulators.custom import define_accumulator as define_accumulator
+    from bayesrace.custom import define_accumulator as define_accumulator
     from bayesrace.ops import Coactive as Coactive
     from bayesrace.ops import Logical as Logical
     from bayesrace.ops import Race as Race
@@ -61,7 +61,7 @@ _HOMES = {
     "model_free": ("capacity", "history_effects", "miller_test", "nrpc", "race_bounds", "sic"),
     "validation": ("calibrate", "recover_models", "recover_parameters"),
     "batch": ("fit_models",),
-    "numerics.accumulators.custom": ("define_accumulator",),
+    "custom": ("define_accumulator",),
     "ratio_test": ("likelihood_ratio",),
     "sensitivity": ("prior_sensitivity",),
 }

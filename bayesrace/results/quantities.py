@@ -117,7 +117,7 @@ class Quantity:
 
 
 def _recipe(design: Design, name: str) -> tuple[list[str], Callable[..., Floats]]:
-    has_rates = {"v", "sv"} <= set(design.parameters)
+    has_rates = design.wiring.accumulator == "lba"
     choices = [*design.parameters, *[MEAN_RATE] * has_rates]
     if name not in choices:
         raise InputError(f"This model has no {name!r}. Choose from {listing(choices, 12)}.")

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayesrace.custom.definition import check_defined, fingerprint
 from bayesrace.data import Trials
 from bayesrace.errors import InputError
 from bayesrace.inference.diagnostics import Diagnostics
@@ -88,7 +89,10 @@ def read_fit(path: str | PathLike[str]) -> Saved:
             _check_version(path, dict(file.attrs))
         with xr.open_datatree(path, engine="h5netcdf") as tree:
             groups = {node.path: node.to_dataset().load().drop_encoding() for node in tree.subtree}
-        return _from_groups(groups)
+        recorded = groups["/"].attrs.get("accumulator_fingerprint", "")
+        saved = _from_groups(groups)
+        check_defined(saved.model["accumulator"], recorded, path)
+        return saved
     except InputError:
         raise
     except _DAMAGE as error:
@@ -104,6 +108,7 @@ def _to_tree(saved: Saved) -> xr.DataTree:
         "bayesrace_version": version("bayesrace"),
         "kind": "bayes" if isinstance(saved, SavedFit) else "ml",
         "model": json.dumps(saved.model),
+        "accumulator_fingerprint": fingerprint(saved.model["accumulator"]),
         "fitted_with": json.dumps(saved.versions),
     }
     own = _draw_groups(saved) if isinstance(saved, SavedFit) else {"/estimates": saved.estimates}

@@ -14,6 +14,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from bayesrace.custom.definition import own_accumulators
 from bayesrace.errors import ConvergenceWarning, InputError
 from bayesrace.tasks.processes import local_processes, usable_cores
 
@@ -220,9 +221,14 @@ def _call_now[Result](task: Task[Result], cores: int) -> Future[Result]:
     return future
 
 
+def _after_defining(accumulators: object, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Unpickling the user's accumulators has defined them in this worker."""
+    return function(*arguments)
+
+
 def _submit(executor: Executor, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     try:
-        return executor.submit(function, *arguments)
+        return executor.submit(_after_defining, own_accumulators(), function, *arguments)
     except BrokenExecutor as error:
         future: Future[Any] = Future()
         future.set_exception(error)

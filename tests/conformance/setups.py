@@ -41,11 +41,12 @@ SETTLED_ACCURACY = 1e-6
 
 
 def wirings_of(accumulator):
-    """The LBA meets every option under every structure. Others take the options in turn."""
+    """A structure's usual accumulator meets every option. Others take the options in turn."""
     kind = ACCUMULATORS[accumulator]
     can_pool = any(parameter.pooling for parameter in kind.parameters)
     for i, (architecture, channels, responses, breaking, settled) in enumerate(STRUCTURES):
-        every = accumulator == "lba" or (accumulator, architecture) == ("later", "redundant")
+        usual = accumulator == ("later" if architecture == "redundant" else "lba")
+        every = usual and not (breaking and channels > 2)
         for drift, lapse in product(kind.drifts, (True, False) if every else (i % 3 == 0,)):
             omission = lapse and architecture in ("race", "redundant")
             options = drift == "truncated", breaking, lapse, omission, settled

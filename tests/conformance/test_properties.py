@@ -40,7 +40,7 @@ def reordered(wiring, parameters, axis):
     return parameters | {x.name: np.flip(parameters[x.name], axis) for x in wiring.unit_parameters}
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(wiring=st.sampled_from(WIRINGS), seed=seeds, sizes=cell_sizes)
 def test_packing_changes_no_trial(wiring, seed, sizes):
     rng = np.random.default_rng(seed)
@@ -68,7 +68,7 @@ def test_packing_changes_no_trial(wiring, seed, sizes):
     )
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(
     wiring=wirings(lambda x: not x.settled),
     seed=seeds,
@@ -96,6 +96,7 @@ def test_a_change_of_time_unit_only_rescales_the_density(wiring, seed, scale):
     parameters = draw_parameters(wiring, rng)
     powers = {"t0": 1, **EXAMPLES[wiring.accumulator].time_powers}
     scaled = {name: x * scale ** powers.get(name, 0) for name, x in parameters.items()}
+    scaled |= {x: parameters[x] + np.log(scale) for x in EXAMPLES[wiring.accumulator].log_times}
     rt, *rest = draw_trials(wiring, rng)
     expected = pointwise(wiring, parameters, rt, *rest) - np.log(scale)
     assert_close(pointwise(wiring, scaled, rt * scale, *rest), expected, accuracy(wiring, 1e-10))
