@@ -87,7 +87,7 @@ def test_a_plain_race_may_have_rules_of_its_own():
         (["B = 0"], "above 0"),
         (["v = 1e999"], "finite"),
         (["lapse = 2"], "from 0 to 1"),
-        (["A[rule=XOR] = 0"], "no level 'XOR', only AND, OR"),
+        (["A[rule=NOR] = 0"], "no level 'NOR', only AND, OR"),
         (["A[colour=red] = 0"], "not a column"),
         (["A[rule=AND, rule=OR] = 0"], "fixes nothing"),
         (["v[accumulator=yes, present=True, match=False] = 0"], "fixes nothing"),

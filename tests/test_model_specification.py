@@ -166,9 +166,9 @@ def test_coactive_thresholds_cannot_depend_on_a_channel():
     [
         (br.Model("race"), "ab", "has no channels"),
         (br.Model("logical"), "a", "two or more channels"),
-        (CUSTOM, "abc", "two channels, not for 3"),
+        (br.Model("redundant"), "abc", "rho is defined for two channels"),
     ],
-    ids=["race", "logical", "breaking"],
+    ids=["race", "logical", "correlated"],
 )
 def test_a_model_must_suit_the_channels(model, channels, message):
     frame = pd.DataFrame(dict.fromkeys("abc", (0, 1)))

@@ -69,5 +69,5 @@ def test_a_rule_that_is_fixed_as_followed_is_never_broken():
 
 def test_a_model_with_one_cause_is_refused():
     fit = make_known(br.Model("logical", lapse=False), study(), (2, 10)).fit
-    with pytest.raises(br.InputError, match="rule_breaking=True or lapse=True"):
+    with pytest.raises(br.InputError, match="rule_breaking=True, lapse=True or omission=True"):
         fit.classify_trials()

@@ -36,6 +36,10 @@ class Formula:
         written = (name.strip("`") for name in re.findall(NAME, self.right_side))
         return tuple(dict.fromkeys(name for name in written if name in used))
 
+    def crossed_with(self, factor: str) -> "Formula":
+        terms = (*self.terms, *(tuple(sorted((factor, *term))) for term in self.terms))
+        return Formula(self.parameter, f"{factor} * ({self.right_side})", terms)
+
 
 def parse_formula(text: str) -> Formula:
     """Parse text such as ``"v ~ accumulator * present"``."""

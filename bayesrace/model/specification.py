@@ -147,8 +147,7 @@ class Specification:
             raise InputError(ONLY_TWO_CORRELATE)
         if CHANNEL_WEIGHT in wiring.parameters:
             # Each term of q's formula acts on each channel's weight, against the last channel's.
-            written = str(formulas["q"]).partition("~")[2]
-            formulas["q"] = parse_formula(f"q ~ channel * ({written})")
+            formulas["q"] = formulas["q"].crossed_with("channel")
             if any(fixing.parameter == "q" and not fixing.where for fixing in fixings):
                 raise InputError(
                     "With more than two channels, q is a weight for each. Fix them by name, as in "
