@@ -51,7 +51,7 @@ def test_the_level_holds_at_the_bound(rng):
 
 
 def test_time_points_from_the_same_trials_bias_nothing(rng):
-    # Uncorrected, so few trials from so many people would give a t of about 4.
+    # So few trials make the bias plain in the mean excess, and so many people make it matter.
     data = studies(at_the_bound(rng, 1000, 4), 1, 1000)
     result = br.miller_test(data, quantiles=[0.3], permutations=99)
     assert result.group["excess"].item() > 0.015

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from bayesrace.plots.grouping import Participants
 
 # Each link, its slope, and the model under which the contrast is 0.
-_LINKS = {
+_LINKS: dict[str, tuple[Callable[..., Floats], Callable[..., Floats], str]] = {
     "log": (np.log, lambda p: 1 / p, "independent decisions"),
     "probit": (ndtri, lambda p: np.sqrt(2 * np.pi) * np.exp(ndtri(p) ** 2 / 2), "pooled evidence"),
     "identity": (np.asarray, np.ones_like, "one channel at a time"),

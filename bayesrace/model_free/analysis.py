@@ -157,7 +157,7 @@ class Analysis:
             return row
         for name in (name for name in predicted if name in values):
             found = samples.estimates(values[name][:, None])[0]
-            summary = [found.median, found.lower, found.upper]
+            summary: list[Any] = [found.median, found.lower, found.upper]
             summary += [_rank(values[name])] if samples.observed else []
             row |= {f"{name}_{part}": x for part, x in zip(PREDICTED, summary, strict=False)}
         return row

@@ -162,7 +162,7 @@ class _Builder:
     def build(self, by_level: bool) -> list[Comparison]:
         keys = self._keys(by_level)
         refuse_many(keys)
-        peers = {}
+        peers: dict[int, Indices] = {}
         for _, rows in split(self.trials.frame[["participant", *self.columns]]):
             peers |= dict.fromkeys(rows.tolist(), rows[self.n_present[rows] < 2])
         return [

@@ -106,7 +106,7 @@ def history_effects(
     costs = [f"switch_cost_{channel}" for channel in samples.trials.channels]
 
     def pool(members: list[Values]) -> Values:
-        counts = sum(values["_counts"] for values in members)
+        counts = np.sum([values["_counts"] for values in members], axis=0)
         return {"pooled_correlation": _correlation(*_share(counts))}
 
     tested = ["switch_cost", "correlation"]
