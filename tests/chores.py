@@ -27,3 +27,7 @@ def once(mishap, marker, cores):
         marker.touch()
         mishap(cores)
     return "recovered"
+
+
+def only_in(process, cores):
+    return "at home" if os.getpid() == process else fail(cores)

@@ -67,8 +67,9 @@ def test_by_default_only_slow_work_leaves_this_process(monkeypatch):
     tasks = dict.fromkeys(range(3), chores.whereabouts)
     assert {found[0] for found in run(tasks, None).results.values()} == {os.getpid()}
     monkeypatch.setattr(running, "_START_SECONDS", -np.inf)
-    here = [found[0] == os.getpid() for found in run(tasks, None).results.values()]
-    assert here == [True, False, False]
+    found = run(tasks | {"homely": partial(chores.only_in, os.getpid())}, None).complete()
+    assert found.pop("homely") == "at home"
+    assert [place[0] == os.getpid() for place in found.values()] == [True, False, False]
 
 
 def test_kernels_are_prepared_once_and_before_any_task():

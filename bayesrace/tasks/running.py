@@ -93,11 +93,14 @@ def run_tasks[Key, Result](
     )
     run = _Run(tasks, Outcome(results), finished, bar)
     with bar, threadpool_limits(1):
-        if run.waiting and isinstance(executor, Executor):
+        if isinstance(executor, Executor):
             run.on_executor(executor, prepare)
         elif run.waiting:
             prepare()
             run.locally(executor)
+            # Workers that no one asked for must not fail what would work in this process.
+            run.waiting.extend(run.second_tries)
+            run.locally(executor or 1)
     failures = run.outcome.failures
     return Outcome(
         {key: results[key] for key in tasks if key in results},
@@ -115,14 +118,18 @@ class _Run[Key, Result]:
     ) -> None:
         self.tasks, self.outcome, self.finished, self.bar = tasks, outcome, finished, bar
         self.waiting = deque(key for key in tasks if key not in outcome.results)
-        self.tried: set[Key] = set()
+        self.second_tries: list[Key] = []
 
     def on_executor(self, executor: Executor, prepare: Callable[[], object]) -> None:
+        if not self.waiting:
+            return
         # Threads restore each other's warning filters, so those must already be the same.
         with _unwarned():
             # If this fails then so will the tasks, which are reported.
             wait([_submit(executor, prepare)])
             lost = self._drain(executor, 1, len(self.waiting))
+            self.waiting.extend(self.second_tries)
+            lost = lost or self._drain(executor, 1, len(self.waiting))
         for key in (*lost, *self.waiting):
             self._fail(key, lost.get(key) or next(iter(lost.values())))
 
@@ -185,11 +192,10 @@ class _Run[Key, Result]:
             self.outcome.results[key] = future.result()
             self.finished(key, future.result())
             self.bar.update()
-        elif key in self.tried or isinstance(error, InputError):
+        elif key in self.second_tries or isinstance(error, InputError):
             self._fail(key, error)
         else:
-            self.tried.add(key)
-            self.waiting.append(key)
+            self.second_tries.append(key)
 
     def _fail(self, key: Key, error: BaseException) -> None:
         self.outcome.failures[key] = error

@@ -46,7 +46,7 @@ def _listed(name: str, counts: Counts) -> Sequence[int | None]:
     if counts is None:
         return [None]
     listed = list(counts) if isinstance(counts, Iterable) else [counts]
-    for count in listed or [counts]:
+    for count in listed or [0]:
         check_whole(name, count, 1)
     return sorted(set(listed))
 
