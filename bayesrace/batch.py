@@ -107,8 +107,7 @@ def fit_models(
             check_feasible(model.design(trials))
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
-    described = [(name, model.to_dict()) for name, model in named.items()]
-    inputs = {"models": described, "data": trials, "settings": fitter.settings}
+    inputs = {"models": list(named.items()), "data": trials, "settings": fitter.settings}
     kept = Checkpoint(checkpoint, seed, inputs)
     kept.begin()
     paths = {

@@ -117,7 +117,7 @@ def _refit(
     fit: Fit, folds: Indices, fitter: Fitter, executor: Workers, checkpoint: Folder, progress: bool
 ) -> dict[int, dict[str, Any]]:
     model, seed = Model(**fit.model.to_dict()), int(fit.datatree["sample_stats"].attrs["seed"])
-    inputs = {"model": model.to_dict(), "data": fit.trials, "folds": folds}
+    inputs = {"model": model, "data": fit.trials, "folds": folds}
     kept = Checkpoint(checkpoint, seed, inputs | {"settings": fitter.settings})
     kept.begin()
     files = {fold: f"fold-{fold}.json" for fold in range(folds.max() + 1)}

@@ -122,6 +122,48 @@ def test_a_fit_gives_new_people_from_a_posterior_draws_population():
     np.testing.assert_allclose(found["t0"], 0.25)
 
 
+@pytest.mark.parametrize("pooling", ["none", "complete"])
+def test_a_fit_without_a_population_lends_its_people_even_with_a_covariate(pooling):
+    frame = TRIALS.frame.assign(load=np.tile([0.0, 1, 5, 2, 9, 3], 8))
+    model = replace(RACE, formulas=["sv ~ 1", "B ~ load"], pooling=pooling)
+    fit = make_known(model, replace(TRIALS, frame=frame)).fit
+    fewer = fit.trials.subset("load < 3")
+    found = truths(fit, fewer, 1)[0].labelled()["B"][0, 0].to_numpy()
+    fitted, design = fit.datatree["posterior"]["B"].to_numpy(), model.design(fit.trials)
+    # On the link scale B is a line in load, so it can be read off at 0, 1 and 2.
+    loads = design.free["B"].cells["load"]
+    slope, level = np.polyfit(loads, np.log(fitted).reshape(-1, len(loads)).T, 1)
+    lines = np.exp(level[:, None] + slope[:, None] * [0, 1, 2]).reshape(-1, 4, 3)
+    assert np.abs(lines - found).max(axis=(1, 2)).min() < 1e-9
+
+
+def detection(**timing):
+    cells = pd.DataFrame({"participant": "a", "A": [1, 0, 1], "V": [0, 1, 1], "soa": [0, 0, 0.05]})
+    return br.read_design(cells, channels=["A", "V"], response=None, **timing)
+
+
+def test_draws_that_the_model_cannot_simulate_are_redrawn():
+    model = br.Model.load("later-rho-eta", priors={"eta": {"centre": -0.5, "sd": 1}})
+    for truth in truths(model, detection(), 10, participants=3):
+        found = truth.labelled()
+        assert (found["sigma"].min("sigma_cell") + found["eta"] > 0).all()
+
+
+def test_simulated_data_keep_the_window_deadline_and_onsets():
+    model = br.Model.load("later-rho-eta")
+    values = {"mu": 3, "sigma": 2, "eta": -1.5, "rho": -0.3, "lapse": 0}
+    design = detection(window=(0.25, np.inf), deadline=0.5, onsets={"V": "soa"})
+    (truth,) = truths(model, design, 1, values, trials=600)
+    trials = truth.simulate()
+    assert trials.frame["rt"].dropna().between(0.25, 0.5).all()
+    assert trials.frame["rt"].isna().any()
+    binding = truth.hierarchy.design.bind(trials)
+    at_truth = binding.value_map(truth.parameters.coefficients[None])[0]
+    omission = float(truth.labelled()["omission"].item())
+    expected = model.log_likelihood(trials, values | {"omission": omission})
+    np.testing.assert_allclose(binding.likelihood.pointwise(at_truth), expected, atol=1e-8)
+
+
 def test_the_fit_uses_the_priors_that_made_the_truth():
     source = Source.of(RACE, CHOICES)
     simulated = truths(RACE, CHOICES, 1, trials=20)[0]

@@ -15,6 +15,8 @@ import pandas as pd
 
 from bayesrace.data import Trials
 from bayesrace.errors import InputError, check_whole, listing
+from bayesrace.model.specification import Specification
+from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.results.storage import _replacing
 
 type Folder = str | PathLike[str] | None
@@ -88,6 +90,9 @@ def _fingerprint(value: object) -> str:
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, Specification):
+        # A user's accumulator can change under the same name.
+        return [value.to_dict(), ACCUMULATORS[value.accumulator].key]
     if isinstance(value, Trials):
         return {entry.name: getattr(value, entry.name) for entry in fields(value)}
     if isinstance(value, pd.DataFrame):

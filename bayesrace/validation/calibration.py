@@ -131,7 +131,7 @@ def calibrate(
     plan, *others = plans([source.design, fitted.design], participants, trials)
     if others:
         raise InputError("Calibration takes one number of participants, and one of trials.")
-    models = [source.model.to_dict(), fitted.model.to_dict()]
+    models = [source.model, fitted.model]
     settings = fitter.settings | {"study": "calibration"}
     inputs = {"model": models, "data": plan.trials, "settings": settings}
     kept = Checkpoint(checkpoint, seed, inputs)

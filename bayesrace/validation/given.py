@@ -15,7 +15,8 @@ from bayesrace.validation.sizing import Plan
 
 # On the link scale this stands for an end of the range, such as a lapse of 0.
 _FAR = 36.0
-_VALID_FOR_ANY = 0.5
+# By link, stand-ins for the values not given. None of them can make a given value invalid.
+_HARMLESS = {"identity": 0.0, "log": 1e6, "logit": 0.5, "atanh": 0.0}
 
 
 def given_coefficients(design: Design, plan: Plan, values: Values) -> dict[str, Floats]:
@@ -24,9 +25,9 @@ def given_coefficients(design: Design, plan: Plan, values: Values) -> dict[str, 
     person = frame["participant"].cat.codes.to_numpy()
     # Tables of values know participants by their original names.
     named = frame.assign(participant=pd.Categorical(np.array(plan.originals)[person]))
-    everything = dict.fromkeys(design.parameters, _VALID_FOR_ANY) | dict(values)
+    rest = {each.name: _HARMLESS[each.link] for each in design.wiring.parameters}
     conditions, slots, vector = look_up(
-        replace(plan.trials, frame=named), design.wiring, everything
+        replace(plan.trials, frame=named), design.wiring, values, rest
     )
     own, theirs, person = np.unique(
         [binding.conditions.of_trial, conditions.of_trial, person], axis=1
@@ -60,8 +61,9 @@ def _check_fixed(design: Design, name: str, places: Indices, wanted: Floats) -> 
 def _solve(design: Design, name: str, participant: int, places: Indices, wanted: Floats) -> Floats:
     parameter, free = design.free[name], design.binding.value_map.links[places] != FIXED
     rows = basis_rows(design, design.binding, name, participant, places[free])
+    onsets = design.binding.value_map.constants[places[free]]
     with np.errstate(divide="ignore"):
-        linked = LINKS[parameter.parameter.link].forward(wanted[free])
+        linked = LINKS[parameter.parameter.link].forward(wanted[free] - onsets)
     linked = np.nan_to_num(linked, posinf=_FAR, neginf=-_FAR)
     coefficients = np.linalg.lstsq(rows, linked)[0]
     if not np.allclose(rows @ coefficients, linked, atol=1e-6):
