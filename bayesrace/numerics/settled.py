@@ -2,13 +2,14 @@
 
 A channel has settled on d by time t with probability `F_d S_other + J_d`, where `J_d`, the integral
 of `F_d f_other`, is the chance that both have finished and d was first. Each lane takes steps of
-its own, sized by their error. Integrals are plain numbers, so below 1e-300 they count as 0.
+its own, sized by their error, and a row takes the smallest rule that reaches across its steps.
+Integrals are plain numbers, so below 1e-300 they count as 0.
 """
 
 import numpy as np
 
 from bayesrace.numerics.compilation import inline, routine
-from bayesrace.numerics.kronrod import compressed, expanded, kronrod_rule
+from bayesrace.numerics.integration import compressed, expanded, radau_rule
 from bayesrace.numerics.lanes import (
     ROW_BYTES,
     Lanes,
@@ -17,7 +18,6 @@ from bayesrace.numerics.lanes import (
     full,
     load,
     load_many,
-    sqrt,
     store,
     where,
 )
@@ -30,15 +30,21 @@ from bayesrace.numerics.racers import (
     start_time,
 )
 from bayesrace.numerics.settings import Machine
-from bayesrace.numerics.special import add_to, maximum, minimum
+from bayesrace.numerics.special import add_to, exp, log, maximum, minimum
 
-_NODES, _WEIGHTS, _SHORTFALL = kronrod_rule(3)
-# Of the three-point rule, relative to the chance of that decision. The seven-point one is kept.
-_TOLERANCE = 2e-5
+# A rule's last node is the step's end, where a steeply rising density has all its mass.
+_COUNTS = np.array([3, 4, 5, 6, 7, 8, 10, 12, 18])
+_RULE_ENDS = np.append(0, np.cumsum(_COUNTS))
+_NODES, _WEIGHTS, _ROUGH = map(np.hstack, zip(*map(radau_rule, _COUNTS), strict=True))
+# How far each rule reaches, as a share of what the largest does at the same error.
+_REACH = 1e-5 ** (1 / _COUNTS - 1 / _COUNTS[-1])
+# Of each step, relative to the chance of that decision. Derivatives are some 30 times worse.
+_TOLERANCE = 2e-8
 _SHORTEST_STEP = 1e-9
-# A channel's rows: how far it has come, its next step, and a lower bound on each decision's chance.
-# Then come its sums: both integrals, and for each the derivatives by both racers' parameters.
-_POSITION, _STEP, _BOUNDS, _SUMS = 0, 1, 2, 4
+# A channel's rows: how far it has come, its next step, the product of its F's there, and a lower
+# bound on each decision's chance. Then its sums: both integrals, and for each the derivatives by
+# both racers' parameters.
+_POSITION, _STEP, _PRODUCT, _BOUNDS, _SUMS = 0, 1, 2, 3, 5
 
 
 @inline
@@ -73,40 +79,44 @@ def _add_derivatives(machine: Machine, channel: int, d: int, F: Lanes, f_other: 
 
 
 @inline
+def _error(integral: Lanes, next_roughest: Lanes, roughest: Lanes) -> Lanes:
+    """Once the terms are falling, those that the rule misses go with the square of these."""
+    rough = maximum(abs(roughest), 0.3 * abs(next_roughest))
+    return 0.02 * rough * minimum(rough / (integral + 1e-300), full(1.0))
+
+
+@inline
 def _try_step(
-    machine: Machine, channel: int, origin: Lanes, width: Lanes, differentiate: bool
+    machine: Machine, channel: int, origin: Lanes, width: Lanes, rule: int, differentiate: bool
 ) -> Lanes:
     """Put one step's sums in the first rows, and return its error as a multiple of the allowed."""
     rows, at = _rows_of(machine, channel), machine.first_racer + 6 * channel
-    yes = no = yes_error = no_error = F_yes = F_no = S_yes = S_no = full(0.0)
+    yes = no = yes_odd = no_odd = yes_even = no_even = F_yes = F_no = S_yes = S_no = full(0.0)
     for row in range(_n_sums(machine.n_parameters) * differentiate):
         store(machine.joint, row, 0.0)
-    for k in range(len(_NODES)):
+    for k in range(_RULE_ENDS[rule], _RULE_ENDS[rule + 1]):
         t, slope = expanded(load(rows, _POSITION) + _NODES[k] * width)
         advance(machine, 2 * channel, 2, origin + t, False)
-        slope *= width
         f_yes, F_yes, S_yes, f_no, F_no, S_no = load_many(machine.registers, at, 6)
-        yes_term, no_term = slope * F_yes * f_no, slope * F_no * f_yes
-        yes, yes_error = yes + _WEIGHTS[k] * yes_term, yes_error + _SHORTFALL[k] * yes_term
-        no, no_error = no + _WEIGHTS[k] * no_term, no_error + _SHORTFALL[k] * no_term
+        yes_term, no_term = slope * width * F_yes * f_no, slope * width * F_no * f_yes
+        yes, no = yes + _WEIGHTS[k] * yes_term, no + _WEIGHTS[k] * no_term
+        yes_odd, no_odd = yes_odd + _ROUGH[0, k] * yes_term, no_odd + _ROUGH[0, k] * no_term
+        yes_even, no_even = yes_even + _ROUGH[1, k] * yes_term, no_even + _ROUGH[1, k] * no_term
         if differentiate:
-            weight = _WEIGHTS[k] * slope
+            weight = _WEIGHTS[k] * slope * width
             _add_derivatives(machine, channel, 0, weight * F_yes, weight * f_no)
             _add_derivatives(machine, channel, 1, weight * F_no, weight * f_yes)
     store(machine.joint, 0, (yes, no))
-    end = load(rows, _POSITION) + width
-    if any_lane(width > 10.0 * (1.0 - end)):
-        # The step ends long after its last node, so judge it at its end.
-        advance(machine, 2 * channel, 2, origin + expanded(end)[0], False)
-        _, F_yes, S_yes, _, F_no, S_no = load_many(machine.registers, at, 6)
-    yes, no = yes + load(rows, _SUMS), no + load(rows, _SUMS + 1)
-    yes_bound = maximum(load(rows, _BOUNDS), yes + F_yes * S_no + 1e-300)
-    no_bound = maximum(load(rows, _BOUNDS + 1), no + F_no * S_yes + 1e-300)
+    store(machine.joint, _n_sums(machine.n_parameters), F_yes * F_no)
+    # The two add up to the rise in the product of the F's, which shows what the nodes missed.
+    missed = abs(F_yes * F_no - load(rows, _PRODUCT) - yes - no)
+    yes_bound = maximum(load(rows, _BOUNDS), load(rows, _SUMS) + yes + F_yes * S_no + 1e-300)
+    no_bound = maximum(load(rows, _BOUNDS + 1), load(rows, _SUMS + 1) + no + F_no * S_yes + 1e-300)
     store(rows, _BOUNDS, (yes_bound, no_bound))
-    # The two add up to the product of the F's, which shows a peak that fell between the nodes.
-    missed = (F_yes * F_no - yes - no) / (yes_bound + no_bound)
-    error = maximum(abs(yes_error) / yes_bound, abs(no_error) / no_bound)
-    return maximum(error, missed) * (1 / _TOLERANCE)
+    error = maximum(
+        _error(yes, yes_odd, yes_even) / yes_bound, _error(no, no_odd, no_even) / no_bound
+    )
+    return maximum(error, missed / (yes_bound + no_bound)) * (1 / _TOLERANCE)
 
 
 @routine
@@ -125,15 +135,20 @@ def integrate(machine: Machine, n_channels: int, rt: Lanes, differentiate: bool)
         while any_lane(load(rows, _POSITION) < end):
             position, step = load(rows, _POSITION), load(rows, _STEP)
             width = minimum(step, end - position)
-            error = _try_step(machine, channel, origin, width, differentiate)
+            rule = 0
+            while any_lane(width > _REACH[rule] * step):
+                rule += 1
+            error = _try_step(machine, channel, origin, width, rule, differentiate)
             taken = ~((error > 1.0) & (width > _SHORTEST_STEP)) & (width > 0.0)
             for row in range(n_sums):
                 add_to(rows, _SUMS + row, where(taken, load(machine.joint, row), 0.0))
+            product = load(machine.joint, _n_sums(machine.n_parameters))
+            store(rows, _PRODUCT, where(taken, product, load(rows, _PRODUCT)))
             reached = where(width < end - position, position + width, end)
             store(rows, _POSITION, where(taken, reached, position))
-            # The error goes with about the eighth power of the step.
-            fitting = width * where(error < 1e3, 0.8 / sqrt(sqrt(sqrt(error + 1e-6))), 0.3)
-            fitting = where(taken & (width < step) & (error < 0.1), maximum(fitting, step), fitting)
+            room = exp(log(error + 1e-12) * (-0.5 / _COUNTS[rule]))
+            fitting = (0.9 / _REACH[rule]) * width * room
+            fitting = where((width < step) & (error < 1e-3), maximum(fitting, step), fitting)
             store(rows, _STEP, maximum(fitting, full(_SHORTEST_STEP)))
         store(machine.registers, machine.first_joint + 2 * channel, load_many(rows, _SUMS, 2))
 

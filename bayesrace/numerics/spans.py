@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesrace.numerics.circuits import DROP, JOINT, KIND, N_RACERS, PARTNER, SETTLED, UNTIL
 from bayesrace.numerics.compilation import inline, routine
-from bayesrace.numerics.kronrod import compressed, expanded, kronrod_rule
+from bayesrace.numerics.integration import compressed, expanded, kronrod_rule
 from bayesrace.numerics.lanes import (
     ROW_BYTES,
     Lanes,

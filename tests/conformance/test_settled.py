@@ -20,7 +20,8 @@ from conformance.setups import (
 )
 
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(12)
-SHARES = np.geomspace(1e-9, 1, 300)
+# Fine at both ends, since an early density rises steeply.
+SHARES = np.union1d(np.geomspace(1e-9, 1, 200), 1 - np.geomspace(1e-4, 0.9, 60))
 SAYS_YES = {"AND": all, "OR": any, "XOR": lambda said: sum(said) == 1}
 
 

@@ -1,4 +1,4 @@
-"""Gauss-Kronrod rules over decision times, which integrate and estimate their own error."""
+"""Rules over decision times, which integrate and estimate their own error."""
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -24,6 +24,13 @@ def kronrod_rule(order: int) -> tuple[Floats, Floats, Floats]:
     shortfall = weights.copy()
     shortfall[1::2] -= gauss_weights / 2
     return (nodes + 1) / 2, weights, shortfall
+
+
+def radau_rule(count: int) -> tuple[Floats, Floats, Floats]:
+    """Rising nodes in (0, 1], their weights, and weights for the two roughest Legendre terms."""
+    nodes = np.sort(legendre.legroots([0] * (count - 1) + [-1, 1]).real)
+    to_terms = np.linalg.inv(legendre.legvander(nodes, count - 1))
+    return np.append(nodes[:-1] + 1, 2) / 2, to_terms[0].copy(), to_terms[-2:].copy()
 
 
 @inline
