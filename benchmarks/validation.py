@@ -73,7 +73,7 @@ def _logical_design():
 
 def _detection_design():
     cells = pd.DataFrame({"participant": "S", "auditory": [1, 0, 1], "visual": [0, 1, 1]})
-    return br.read_design(cells, channels=["auditory", "visual"], response=None)
+    return br.read_design(cells, channels=["auditory", "visual"], withheld="no")
 
 
 def _calibration(options, executor):

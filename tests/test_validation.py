@@ -139,7 +139,7 @@ def test_a_fit_without_a_population_lends_its_people_even_with_a_covariate(pooli
 
 def detection(**timing):
     cells = pd.DataFrame({"participant": "a", "A": [1, 0, 1], "V": [0, 1, 1], "soa": [0, 0, 0.05]})
-    return br.read_design(cells, channels=["A", "V"], response=None, **timing)
+    return br.read_design(cells, channels=["A", "V"], withheld="no", **timing)
 
 
 def test_draws_that_the_model_cannot_simulate_are_redrawn():
