@@ -12,6 +12,7 @@ TRUTH = {"B": 0.8, "A": 0.5, "t0": 0.2}
 RATES = 3.0, 1.0
 LOG_CENTRES = np.log([0.7, 0.4, 0.15])
 SD, BETWEEN_SD, EFFECT_SD = 0.4, 0.25, 0.2
+_STEP = 0.008
 
 
 def model(free, **settings):
@@ -90,21 +91,44 @@ def unpooled_threshold(trials):
 
 
 @cache
-def hierarchical_threshold(trials, admitted=np.isfinite):
-    """By nested quadrature: each log B inside, and the group's mean and SD outside.
-
-    Also the prior's mass, if every participant's log B has to be `admitted`.
-    """
-    means, mean_weights = normal_rule(LOG_CENTRES[0], SD, 241)
-    sds = np.geomspace(0.008, 2.5, 60)
-    sd_weights = stats.gamma.logpdf(sds, 3, scale=BETWEEN_SD / 3) + np.log(
-        sds * np.log(sds[1] / sds[0])
-    )
-    nodes = np.arange(-6, 5, 0.008) + 0.004
+def hierarchical_threshold(trials):
+    nodes = np.arange(-6, 5, _STEP)
     own = np.array([log_likelihood(rows, np.exp(nodes)) for rows in by_person(trials)])
+    return nested_quadrature(nodes, own, LOG_CENTRES[0])
+
+
+def nested_quadrature(nodes, own, centre):
+    """Each participant's log-likelihoods at the nodes inside; the group's mean and SD outside."""
+    means, by_mean = normal_rule(centre, SD, 161)
+    sds = np.geomspace(_STEP, 2.5, 40)
+    by_sd = stats.gamma.logpdf(sds, 3, scale=BETWEEN_SD / 3) + np.log(sds * np.log(sds[1] / sds[0]))
     given_group = np.exp(-(((nodes - means[:, None, None]) / sds[:, None]) ** 2) / 2)
-    given_group *= 0.008 * admitted(nodes) / (sds[:, None] * np.sqrt(2 * np.pi))
-    weights, peak = mean_weights[:, None] + sd_weights, own.max(axis=1)
+    given_group *= _STEP / (sds[:, None] * np.sqrt(2 * np.pi))
+    peak = own.max(axis=1)
     each = np.log(given_group @ np.exp(own.T - peak) + 1e-300) + peak
-    mass = len(own) * np.log(given_group.sum(axis=-1) + 1e-300)
-    return special.logsumexp(weights + each.sum(axis=-1)), special.logsumexp(weights + mass)
+    return special.logsumexp(by_mean[:, None] + by_sd + each.sum(axis=-1))
+
+
+def later_case(pooling):
+    """A fit of eta alone, whose prior is half outside sigma + eta > 0, and its quadrature."""
+    mu, sigma, lapse, people = 3.0, 0.5, 0.1, 3
+    rates = np.random.default_rng(3).normal(mu, 0.5, (people, 8, 2)).max(axis=2)
+    frame = pd.DataFrame({"participant": np.repeat(list("abc"), 8), "rt": 1 / rates.ravel()})
+    trials = br.read_trials(frame.assign(a=1, b=1), channels=["a", "b"], rule="OR", response=None)
+    later = br.Model(
+        "redundant",
+        fixed=[f"mu = {mu}", f"sigma = {sigma}", "rho = 0", f"lapse = {lapse}"],
+        priors={"eta": br.Prior(-sigma, SD, EFFECT_SD, BETWEEN_SD)},
+        omission=False,
+        pooling=pooling,
+    )
+    spread, r = np.arange(_STEP / 2, 5, _STEP), rates[..., None]
+    race = 2 * stats.norm.pdf(r, mu, spread) * stats.norm.cdf(r, mu, spread) * r**2
+    own = np.log((1 - lapse) * race + lapse / (1 + 1 / r) ** 2).sum(axis=1)
+    if pooling == "partial":
+        expected = nested_quadrature(spread, own, 0) - nested_quadrature(spread, 0 * own, 0)
+    else:
+        sd = np.hypot(SD, BETWEEN_SD) if pooling == "none" else SD
+        own = own if pooling == "none" else own.sum(axis=0)
+        expected = special.logsumexp(own + stats.halfnorm.logpdf(spread, 0, sd), -1, _STEP).sum()
+    return later.fit(trials, seed=1, cores=1, progress=False), expected

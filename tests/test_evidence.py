@@ -9,6 +9,7 @@ from evidence_cases import (
     by_person,
     fitted,
     hierarchical_threshold,
+    later_case,
     log_likelihood,
     model,
     normal_rule,
@@ -59,7 +60,7 @@ def test_no_pooling_gives_each_participants_own():
 
 def test_a_hierarchy_over_repeated_fits_scatters_about_its_quadrature_by_the_stated_error():
     found = [br.marginal_likelihood(fitted(THRESHOLD, SMALL, seed)) for seed in range(1, 5)]
-    expected = hierarchical_threshold(study(*SMALL))[0]
+    expected = hierarchical_threshold(study(*SMALL))
     z = np.array([(each.log_ml - expected) / each.mcse for each in found])
     assert max(each.mcse for each in found) < 0.02
     assert 1e-3 < stats.chi2.cdf(z @ z, len(z)) < 1 - 1e-3
@@ -83,6 +84,14 @@ def test_a_full_covariance_with_bends_and_particles_matches_an_average_over_the_
     )
     assert np.hypot(found.mcse, error) < 0.04
     assert_near(found, np.log(likelihood.mean()), error)
+
+
+@pytest.mark.parametrize("pooling", ["partial", "none", "complete"])
+def test_a_restricted_prior_is_normalised(pooling):
+    fit, expected = later_case(pooling)
+    found = br.marginal_likelihood(fit)
+    assert found.mcse < 0.05
+    assert_near(found, expected)
 
 
 def test_the_groups_prior_is_normalised_in_its_own_coordinates():
@@ -155,7 +164,7 @@ def test_compare_gives_bayes_factors_and_saved_fits_give_the_same(tmp_path, caps
         "partial": fitted(THRESHOLD, SMALL, 1),
     }
     table = br.compare(fits, "bayes_factor")
-    log_bf = unpooled_threshold(study(*SMALL)).sum() - hierarchical_threshold(study(*SMALL))[0]
+    log_bf = unpooled_threshold(study(*SMALL)).sum() - hierarchical_threshold(study(*SMALL))
     worse = table.iloc[1]
     assert worse.name == ("none" if log_bf < 0 else "partial")
     assert abs(worse["log_bf"] + abs(log_bf)) < 4 * worse["log_bf_mcse"]

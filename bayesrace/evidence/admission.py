@@ -13,7 +13,7 @@ from bayesrace.inference.target import Target
 from bayesrace.numerics.packing import Floats
 from bayesrace.results.draws import recover_coefficients
 
-_BATCH, _MOST_BATCHES = 500, 400
+_BATCH, _MOST_BATCHES = 200, 1000
 # Draws go on until the log probability's error is this small; it must end up below the second.
 _ERROR, _MOST_ERROR = 0.02, 0.1
 # If none of this many draws is refused, the log probability is taken to be 0.
@@ -26,13 +26,11 @@ def prior_mass(target: Target, posterior: xr.Dataset, rng: np.random.Generator) 
 
     def draw() -> Floats:
         units = Groups.from_prior(target, _BATCH, rng).draw_units(rng)
-        return (
-            np.tensordot(units[:, 0], design.group_map, (1, 2)) if pooling == "complete" else units
-        )
+        if pooling == "complete":
+            return np.tensordot(units[:, 0], design.group_map, (1, 2))
+        return units
 
-    def admits(coefficients: Floats) -> np.ndarray:
-        return np.ones(len(coefficients), bool)  # ADMITS
-
+    admits = design.binding.admits
     count = target.shape[0] if pooling == "none" else 1
     if all(admits(draw()).all() for _ in range(_FIRST_DRAWS // _BATCH)):
         return Estimate(np.zeros(count), np.zeros(count), 0.0)
