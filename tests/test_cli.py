@@ -179,6 +179,7 @@ def test_an_unusable_folder_is_refused_before_sampling(data, fitted, tmp_path, c
         (["--model", "lba", "--model", "mine/LBA.toml"], "share the folder LBA, lba"),
         (["--model", "lba", "--model", "logical-breaking-joint"], "logical-breaking-joint: The"),
         (["--accumulator", "spinner"], "accumulator is one of 'lba'"),
+        (["--settled"], "Only 'logical' has channels"),
         (["--workers", "0"], "--workers must be"),
         (["--chains", "1"], "at least 2"),
         (["--draws", "many"], "'many'. See 'bayesrace fit --help'"),

@@ -176,6 +176,28 @@ def test_methods_name_what_was_assumed_and_nothing_else():
     assert not re.search("Bushmakin|lapse|channel", race)
 
 
+@pytest.mark.parametrize(
+    ("accumulator", "author"),
+    [("lba", "Brown"), ("lognormal", "Heathcote"), ("wald", "Tillman"), ("later", "Carpenter")],
+)
+def test_methods_describe_and_cite_the_accumulator_that_was_used(accumulator, author):
+    model = br.Model("logical", accumulator=accumulator, settled=True)
+    written = Methods.of(Subject(make_known(model, study(), (2, 20)).fit), None)
+    assert f"({ACCUMULATORS[accumulator].drifts[model.drift]}; {author}" in written.text
+    assert "settled channels (" in written.text
+    assert ("Brown" in str(written.references)) == (accumulator == "lba")
+
+
+def test_methods_for_detection_cite_the_redundant_signals_race():
+    frame = study().frame.query("rule == 'OR' and lower + upper > 0").drop(columns="response")
+    frame = frame.assign(rt=frame["rt"].mask(np.arange(len(frame)) < 2))
+    trials = br.read_trials(frame, channels=study().channels)
+    text = methods(make_known(br.Model.load("later-rho"), trials, (2, 20)).fit)
+    expected = "Otto & Mamassian", "LATER", "omissions", "t0 = 0", "eta = 0", "rho ~ 1", "2 in all"
+    assert all(each in text for each in expected)
+    assert not re.search("Bushmakin|ballistic|deadline", text)
+
+
 def test_methods_follow_the_window_the_deadline_and_the_exclusions():
     frame = study().frame
     trials = br.read_trials(frame, channels=study().channels, window=(0.6, 9), deadline=1.0)

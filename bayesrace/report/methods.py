@@ -18,6 +18,16 @@ CRITERIA = {
     "aic": "Akaike's information criterion",
     "bic": "the Bayesian information criterion",
 }
+# Names that are spelled otherwise in a sentence.
+_IN_PROSE = {
+    "lba": "linear ballistic",
+    "later": "LATER",
+    "wald": "Wald",
+    "redundant": "redundant-signals",
+    "lapse": "lapses",
+    "omission": "omissions",
+    "settled": "settled channels",
+}
 # These have sentences of their own.
 _SPELLED_OUT = ("architecture", "accumulator", "pooling", "covariance", "fixed")
 
@@ -43,6 +53,10 @@ class Methods:
             f"seed {fit.seed}."
         )
         return cls(" ".join(sentences), sources.references)
+
+
+def _spelled(name: str) -> str:
+    return _IN_PROSE.get(name, name)
 
 
 def _series(items: Iterable[str]) -> str:
@@ -102,12 +116,12 @@ def _model(subject: Subject, sources: Bibliography) -> Iterator[str]:
     architecture, wiring = _explained(subject, "architecture")
     accumulator, rates = _explained(subject, "accumulator")
     yield (
-        f"We modelled the trials with the {architecture} architecture "
-        f"({sources.cite(architecture, wiring)}) and {accumulator.upper()} accumulators "
+        f"We modelled the trials with the {_spelled(architecture)} architecture "
+        f"({sources.cite(architecture, wiring)}) and {_spelled(accumulator)} accumulators "
         f"({sources.cite(accumulator, rates)})."
     )
     if further := [
-        f"{topic} ({sources.cite(topic, text)})"
+        f"{_spelled(topic)} ({sources.cite(topic, text)})"
         for topic, text in subject.assumptions.items()
         if topic not in _SPELLED_OUT and text != "none"
     ]:

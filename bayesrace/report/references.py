@@ -36,6 +36,19 @@ REFERENCES = {
         "control of saccadic eye movements. Nature, 377(6544), 59-62.",
         "10.1038/377059a0",
     ),
+    "lognormal": Reference(
+        "Heathcote & Love, 2012",
+        "Heathcote, A., & Love, J. (2012). Linear deterministic accumulator models of simple "
+        "choice. Frontiers in Psychology, 3, 292.",
+        "10.3389/fpsyg.2012.00292",
+    ),
+    "wald": Reference(
+        "Tillman et al., 2020",
+        "Tillman, G., Van Zandt, T., & Logan, G. D. (2020). Sequential sampling models without "
+        "random between-trial variability: The racing diffusion model of speeded decision making. "
+        "Psychonomic Bulletin & Review, 27(5), 911-936.",
+        "10.3758/s13423-020-01719-6",
+    ),
     "nuts": Reference(
         "Hoffman & Gelman, 2014",
         "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: Adaptively setting path "

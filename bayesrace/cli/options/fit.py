@@ -45,7 +45,7 @@ def add_model_options(add: Any) -> None:
         metavar="FORMULA",
         help="replace one parameter's formula, as in 'B ~ emphasis'; may be repeated",
     )
-    add("--accumulator", metavar="NAME", help="the kind of racer, such as lba")
+    add("--accumulator", metavar="NAME", help="lba, lognormal, wald or later")
     add(
         "--settled", action="store_true", help="a channel's first finisher settles it; XOR needs it"
     )
