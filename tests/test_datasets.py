@@ -1,3 +1,4 @@
+import shutil
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -8,6 +9,7 @@ import pytest
 
 import bayesrace as br
 from bayesrace import datasets
+from bayesrace.datasets import sources
 
 STUDY2_PATH = (
     "/Howchie/EMC2/94362e1085e27bb9fceac85f854a1c040cff657c/LogicalRules%20Test/Eidels2015.RData"
@@ -21,7 +23,7 @@ def offline(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        monkeypatch.setattr(datasets, "_HOST", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setattr(sources, "_HOST", f"http://127.0.0.1:{closed.getsockname()[1]}")
         yield
 
 
@@ -40,7 +42,7 @@ def server(offline, monkeypatch):
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as http:
-        monkeypatch.setattr(datasets, "_HOST", f"http://127.0.0.1:{http.server_port}")
+        monkeypatch.setattr(sources, "_HOST", f"http://127.0.0.1:{http.server_port}")
         thread = threading.Thread(target=http.serve_forever, args=(0.01,))
         thread.start()
         yield site
@@ -105,3 +107,42 @@ def test_a_folder_without_the_study_is_refused(name, message, tmp_path, monkeypa
     monkeypatch.setenv("BAYESRACE_DATA", str(tmp_path))
     with pytest.raises(br.InputError, match=message):
         datasets.load_study2(cache=tmp_path)
+
+
+def test_the_audiovisual_originals_download_once_and_give_the_csv(
+    server, data_dir, tmp_path, monkeypatch, capsys
+):
+    root = "/mickcrosse/AVSRT-Autism/a41eebf57ed82bb6a1695131d846a8fe847f285a/data"
+    for path in (data_dir / "originals" / "crosse").glob("*.mat"):
+        server.files[f"{root}/{path.name}"] = path.read_bytes()
+    downloaded = datasets.load_audiovisual(cache=tmp_path)
+    shown = capsys.readouterr().out
+    assert "Crosse, Foxe, Tarrit, Freedman & Molholm" in shown
+    assert "BSD 3-clause" in shown
+    datasets.load_audiovisual(cache=tmp_path)
+    assert sorted(server.requests) == sorted(server.files)
+    shutil.copy(data_dir / "crosse2022_adults.csv.gz", tmp_path)
+    monkeypatch.setenv("BAYESRACE_DATA", str(tmp_path))
+    from_csv = datasets.load_audiovisual()
+    pd.testing.assert_frame_equal(downloaded.frame, from_csv.frame, check_exact=True)
+    assert (len(downloaded.participants), downloaded.withheld) == (75, "no")
+
+
+def test_the_authors_trimming_keeps_their_trials(data_dir, reference_dir, monkeypatch):
+    monkeypatch.setenv("BAYESRACE_DATA", str(data_dir))
+    trimmed = datasets.load_audiovisual(trimmed=True)
+    assert len(trimmed) == 67_891
+    assert trimmed.exclusions[0] == ("with no response", 1940)
+    assert sum(count for _, count in trimmed.exclusions) == 74_627 - 67_891
+    counts = trimmed.frame.groupby(["participant", "audio", "visual"]).size()
+    for row in pd.read_csv(reference_dir / "crosse2022_two_step.csv").itertuples():
+        assert counts[str(row.participant)].tolist() == [row.n_visual, row.n_audio, row.n_both]
+    # Only a block's first trial lacks a predecessor, however many were left out.
+    assert (trimmed.frame["previous_audio"] == "none").sum() <= 747
+
+
+def test_an_incomplete_set_of_originals_is_refused(data_dir, tmp_path, monkeypatch):
+    shutil.copy(data_dir / "originals" / "crosse" / "sub_137.mat", tmp_path)
+    monkeypatch.setenv("BAYESRACE_DATA", str(tmp_path))
+    with pytest.raises(br.InputError, match=r"sub_161\.mat is missing"):
+        datasets.load_audiovisual()
