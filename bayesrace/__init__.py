@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from bayesrace.plots import plot_quantiles as plot_quantiles
     from bayesrace.ratio_test import likelihood_ratio as likelihood_ratio
     from bayesrace.sensitivity import prior_sensitivity as prior_sensitivity
+    from bayesrace.transfer import transfer_test as transfer_test
     from bayesrace.validation import calibrate as calibrate
     from bayesrace.validation import recover_models as recover_models
     from bayesrace.validation import recover_parameters as recover_parameters
@@ -64,6 +65,7 @@ _HOMES = {
     "custom": ("define_accumulator",),
     "ratio_test": ("likelihood_ratio",),
     "sensitivity": ("prior_sensitivity",),
+    "transfer": ("transfer_test",),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = list(_MODULES)

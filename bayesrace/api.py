@@ -14,12 +14,13 @@ import xarray as xr
 
 from bayesrace.data import Trials, read_design
 from bayesrace.design.values import Values, look_up
-from bayesrace.errors import ConvergenceWarning, check_whole
+from bayesrace.errors import ConvergenceWarning, InputError, ReliabilityWarning, check_whole
 from bayesrace.fit import Fit
 from bayesrace.inference.feasibility import check_feasible
 from bayesrace.inference.sampling import sample_posterior
 from bayesrace.inference.settings import Settings
 from bayesrace.ml.estimation import maximise
+from bayesrace.ml.steps import TwoStepDesign
 from bayesrace.ml_fit import MLFit
 from bayesrace.model.describing import describe
 from bayesrace.model.files import read_settings
@@ -194,6 +195,7 @@ class Model(Specification):
         *,
         seed: int | None = None,
         starts: int = 16,
+        two_step: bool = False,
         executor: Workers = None,
         progress: bool = True,
     ) -> MLFit:
@@ -206,6 +208,9 @@ class Model(Specification):
             kept with the fit.
         starts
             How many random points each search starts from. More make a local maximum less likely.
+        two_step
+            Whether to fit a LATER race as Otto & Mamassian (2012) did: rho and eta from the trials
+            with several signals, holding everything else at its estimate from the other trials.
         executor
             Where the searches run, as in `fit_models`. It does not change the estimates.
         """
@@ -213,8 +218,13 @@ class Model(Specification):
         check_whole("seed", seed, 0)
         check_whole("starts", starts, 1)
         design = self.design(trials)
+        if two_step not in (False, True):
+            raise InputError(f"two_step is True or False, not {two_step!r}.")
         check_feasible(design)
+        design = TwoStepDesign(design) if two_step else design
         fit = MLFit(self, design, maximise(design, seed, starts, progress, executor))
+        if fit.diagnostics.distorted:
+            warnings.warn(fit.diagnostics.distortion, ReliabilityWarning, stacklevel=2)
         if not fit.diagnostics.converged:
             warnings.warn(fit.diagnostics.advice, ConvergenceWarning, stacklevel=2)
         return fit

@@ -16,12 +16,14 @@ from bayesrace.errors import ReliabilityWarning, check_whole
 from bayesrace.inference.diagnostics import Diagnostics
 from bayesrace.model.priors import Hierarchy
 from bayesrace.model.specification import Specification
+from bayesrace.numerics.packing import Floats
 from bayesrace.predictive import Predictive, prediction_generator
 from bayesrace.results import criteria
 from bayesrace.results.causes import classify_trials
 from bayesrace.results.contrasts import contrast_table
 from bayesrace.results.designs import bind_design
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
+from bayesrace.results.folds import log_predictive_density
 from bayesrace.results.pointwise import log_likelihood_matrix
 from bayesrace.results.predictions import Predictions, predict
 from bayesrace.results.storage import SavedFit, current_versions, write_fit
@@ -262,6 +264,12 @@ class Fit(Predictive):
         from bayesrace.report.page import write_report
 
         return self._checked(write_report(self, path, rivals, criterion, overwrite))
+
+    def _log_density(self, trials: Trials) -> Floats:
+        posterior = self._posterior
+        chosen = spread_draws(posterior, min(count_draws(posterior), criteria.MOST_DRAWS))
+        coefficients = recover_coefficients(self._design, posterior, chosen)
+        return log_predictive_density(bind_design(self._design, trials), coefficients)
 
     def _tables(self, interval: float) -> Tables:
         return Tables(self._hierarchy, self._posterior, self.diagnostics.table, interval)

@@ -18,9 +18,12 @@ from bayesrace.ml.estimation import trial_deviances
 from bayesrace.ml.information import totals
 from bayesrace.ml.parts import free_rows, participant_of_condition
 from bayesrace.ml.reporting import participant_table, summary_table
+from bayesrace.ml.steps import INTERACTIONS, TwoStepDesign
 from bayesrace.model.specification import Specification
+from bayesrace.numerics.packing import Floats
 from bayesrace.predictive import Predictive, prediction_generator
 from bayesrace.results.designs import bind_design
+from bayesrace.results.folds import log_predictive_density
 from bayesrace.results.predictions import Predictions, predict
 from bayesrace.results.ranking import within_groups
 from bayesrace.results.storage import SavedEstimates, current_versions, write_fit
@@ -28,9 +31,14 @@ from bayesrace.results.storage import SavedEstimates, current_versions, write_fi
 
 @dataclass(frozen=True)
 class SearchDiagnostics:
-    """`failed` names the participants whose search did not end at a maximum."""
+    """`failed` names the participants whose search did not end at a maximum.
+
+    After two steps, `distorted` names those whose rho and eta had to explain a guess or omission.
+    """
 
     failed: tuple[str, ...]
+    two_step: bool = False
+    distorted: tuple[str, ...] = ()
 
     @property
     def converged(self) -> bool:
@@ -38,6 +46,23 @@ class SearchDiagnostics:
 
     @property
     def advice(self) -> str:
+        steps = (
+            "The fit was in two steps: rho and eta come from the trials with several signals, and "
+            "all else from the other trials."
+        )
+        lines = self._verdict, steps * self.two_step, self.distortion
+        return "\n".join(filter(None, lines))
+
+    @property
+    def distortion(self) -> str:
+        return bool(self.distorted) * (
+            f"Do not report rho and eta for {listing(self.distorted)}: some of their trials with "
+            "several signals look like guesses or omissions, for which the first step left no "
+            "room. Fit jointly."
+        )
+
+    @property
+    def _verdict(self) -> str:
         if self.converged:
             return "Converged: every participant's search ended at a maximum."
         return (
@@ -58,6 +83,8 @@ class MLFit(Predictive):
         et al. (2017) do, so it is not the sum of the participants' BICs.
     diagnostics
         Whether every search converged. If not, tables give a `ConvergenceWarning`.
+    two_step
+        Whether rho and eta were estimated after the rest, so that the deviance is no minimum.
     estimates
         The arrays behind the tables, as they are saved.
     seed, versions
@@ -72,6 +99,9 @@ class MLFit(Predictive):
         versions: dict[str, str] | None = None,
     ) -> None:
         _check_belongs(design, estimates)
+        self.two_step = bool(estimates.attrs.get("two_step"))
+        if self.two_step and not isinstance(design, TwoStepDesign):
+            design = TwoStepDesign(design)
         self.versions = versions or current_versions()
         self.model, self.trials, self.design, self.estimates = (
             model,
@@ -88,15 +118,15 @@ class MLFit(Predictive):
             ["participant"],
             lambda rows: pd.DataFrame([totals(estimates, rows, self.name)]),
         )
-        self.diagnostics = SearchDiagnostics(
-            tuple(self._table["participant"][~self._table["converged"]])
-        )
+        failed = tuple(self._table["participant"][~self._table["converged"]])
+        self.diagnostics = SearchDiagnostics(failed, self.two_step, _distorted(design, estimates))
 
     def __repr__(self) -> str:
         people, estimates = len(self.trials.participants), self.estimates
         unidentified = int((estimates["estimable"] & ~estimates["identified"]).sum())
         return (
-            f"Maximum-likelihood fit of {self.name} to {len(self.trials)} trials from {people} "
+            f"{'Two-step maximum' if self.two_step else 'Maximum'}-likelihood fit of {self.name} "
+            f"to {len(self.trials)} trials from {people} "
             f"participant{'s' * (people > 1)}.\nDeviance {self.deviance:.1f}, AIC {self.aic:.1f}, "
             f"BIC {self.bic:.1f}, with {self.parameters} parameters. Estimates on a boundary: "
             f"{int(estimates['boundary'].sum())}; not identified: {unidentified}.\n"
@@ -166,6 +196,18 @@ class MLFit(Predictive):
         from bayesrace.report.page import write_report
 
         return self._checked(write_report(self, path, rivals, criterion, overwrite))
+
+    def _log_density(self, trials: Trials) -> Floats:
+        binding = bind_design(self.design, trials)
+        _refuse_unseen_cells(self.design, binding)
+        return log_predictive_density(binding, self.estimates["coefficients"].to_numpy()[None])
+
+
+def _distorted(design: Design, estimates: xr.Dataset) -> tuple[str, ...]:
+    if not isinstance(design, TwoStepDesign) or design.free.keys().isdisjoint(INTERACTIONS):
+        return ()
+    rows = design.unexplained(estimates["coefficients"].to_numpy())
+    return tuple(design.trials.frame["participant"].iloc[rows].unique())
 
 
 def _check_belongs(design: Design, estimates: xr.Dataset) -> None:

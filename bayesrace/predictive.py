@@ -1,7 +1,8 @@
-"""What every kind of fit shares: its name, its warning, and the plots of its predictions."""
+"""What every kind of fit shares: its name, its warning, and its predictions' scores and plots."""
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,10 @@ import pandas as pd
 from bayesrace.data import Trials
 from bayesrace.errors import ConvergenceWarning, check_whole
 from bayesrace.model.specification import Specification
+from bayesrace.numerics.packing import Floats
+from bayesrace.results.held_out import check_held_out, score_table
 from bayesrace.results.predictions import Predictions
+from bayesrace.results.ranking import grouping_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,6 +46,34 @@ class Predictive(ABC):
         draws: int = 200,
         seed: int | None = None,
     ) -> Predictions: ...
+
+    @abstractmethod
+    def _log_density(self, trials: Trials) -> Floats: ...
+
+    def score(
+        self, trials: Trials, *, by: str | Sequence[str] | None = "participant"
+    ) -> pd.DataFrame:
+        """How well the fit predicts other trials from the same participants. Higher is better.
+
+        Each trial's likelihood is averaged over the posterior, or taken at the maximum-likelihood
+        estimates. The trials keep their own window and deadline.
+
+        Parameters
+        ----------
+        trials
+            Held-out trials. Any that were fitted will score too well.
+        by
+            The columns within which to sum, or None for the total.
+
+        Returns
+        -------
+        DataFrame
+            The `by` columns; the number of trials, `n`; their summed log predictive density,
+            `elpd`; and its standard error over trials, `se`.
+        """
+        check_held_out(trials)
+        columns = grouping_columns(by, trials.frame)
+        return self._checked(score_table(trials, self._log_density(trials), columns))
 
     def plot_quantiles(
         self, *, draws: int = 200, seed: int | None = None, **options: Any

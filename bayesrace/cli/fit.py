@@ -16,7 +16,7 @@ from bayesrace.errors import InputError, listing
 
 _MODEL = ("formulas", "accumulator", "settled", "pooling", "covariance", "lapse")
 _SAMPLING = ("chains", "draws", "cores", "target_accept", "compress")
-_SEARCH = ("starts",)
+_SEARCH = ("starts", "two_step")
 _UNUSED = {"bayes": _SEARCH, "ml": (*_SAMPLING, "pooling", "covariance")}
 
 

@@ -12,6 +12,7 @@ from bayesrace.ml.parts import Part
 from bayesrace.ml.search import INDIFFERENT, moved, on_limit
 from bayesrace.numerics.links import LINKS
 from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.parameters import EXTRA_NOISE
 
 # A variance, on the search's logarithmic scales, beyond which the likelihood counts as flat.
 _FLAT = 1e3
@@ -66,6 +67,7 @@ def examine(part: Part, summit: Summit) -> Iterator[Solved]:
     shifts = np.abs(covariance @ curvature[:, stopped]) * units[stopped]
     follows = (shifts > _FOLLOWS * units[:, None]).any(axis=1)
     covariance += np.diag((idle | runaway | follows) / _LEAST_CURVATURE)
+    boundary |= part.on_edge(x)
     for axes, span in zip(part.axes, part.spans, strict=True):
         yield Solved(axes, axes.linked(x[span]), boundary[span], covariance[span, span])
 
@@ -105,7 +107,7 @@ def gather(design: Design, name: str, solved: list[Solved]) -> Cells:
         coefficients += to_coefficients @ linked
         weights = (basis @ to_coefficients).round(9)
         variance += np.vecdot(weights @ covariance, weights)
-        if isinstance(axes, CellAxes):
+        if isinstance(axes, CellAxes) or axes.parameter is EXTRA_NOISE:
             boundary |= (weights[:, on_boundary] != 0).any(axis=1)
     estimable, identified = determined(basis, row_space(rows)), variance < _FLAT
     link = parameter.parameter.link

@@ -1,5 +1,6 @@
 """Deviance, AIC and BIC of any whole parts of a fit, as in Bushmakin et al. (2017), section 4.1."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import log_softmax
 
-from bayesrace.errors import InputError
+from bayesrace.errors import InputError, ReliabilityWarning, listing
 from bayesrace.numerics.packing import Indices
 
 
@@ -37,6 +38,7 @@ def rank_by_information(
     estimates: Mapping[str, xr.Dataset], criterion: str, rows: Indices
 ) -> pd.DataFrame:
     """Best first, with Akaike or Schwarz weights (Wagenmakers & Farrell, 2004)."""
+    _check_steps(estimates)
     table = pd.DataFrame(
         [{"model": name} | totals(each, rows, repr(name)) for name, each in estimates.items()]
     ).sort_values(criterion, kind="stable")
@@ -49,3 +51,19 @@ def rank_by_information(
         "log_weight": log_weight,
     }
     return table.drop(columns="converged").assign(**added, converged=table["converged"])
+
+
+def _check_steps(estimates: Mapping[str, xr.Dataset]) -> None:
+    two_step = [name for name, each in estimates.items() if each.attrs.get("two_step")]
+    if 0 < len(two_step) < len(estimates):
+        raise InputError(
+            f"Only some of these fits are two-step ({listing(two_step)}), and that alone raises "
+            "their deviance. Fit every model jointly, without two_step."
+        )
+    if two_step:
+        warnings.warn(
+            "In two-step fits rho and eta also absorb the first step's errors, so AIC and BIC "
+            "favour models that have them. To choose a model, fit jointly.",
+            ReliabilityWarning,
+            stacklevel=5,
+        )

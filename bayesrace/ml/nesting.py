@@ -6,6 +6,7 @@ from bayesrace.design.design import Design
 from bayesrace.errors import InputError
 from bayesrace.ml.axes import to_link
 from bayesrace.ml.parts import basis_rows, participant_of_condition, slots_of
+from bayesrace.ml.steps import TwoStepDesign
 from bayesrace.numerics.links import FIXED, LINKS
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.parameters import Parameter
@@ -20,6 +21,11 @@ def check_nested(simple: Design, general: Design, rows: Indices) -> dict[str, np
     `rows` finds each of the simple design's trials among the general one's. The test is whether
     the general design can reproduce the simple one's values at arbitrary coefficients.
     """
+    if isinstance(simple, TwoStepDesign) or isinstance(general, TwoStepDesign):
+        raise InputError(
+            "A two-step fit does not maximise the likelihood of all its trials, so chi-square does "
+            "not apply to it. Fit both models jointly, without two_step."
+        )
     words = {"truncated": "drift", "settled": "reading of the rule"}
     for setting in ("architecture", "accumulator", *words):
         if getattr(simple.wiring, setting) != getattr(general.wiring, setting):

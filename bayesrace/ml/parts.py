@@ -3,7 +3,7 @@
 A part is a participant or, if everything varies by rule, a participant under one rule.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -14,8 +14,10 @@ from scipy.sparse.csgraph import connected_components
 from bayesrace.design.binding import Binding
 from bayesrace.design.design import Design
 from bayesrace.ml.axes import Axes
+from bayesrace.ml.spread import Edge
 from bayesrace.numerics.links import FIXED
 from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.parameters import EXTRA_NOISE
 
 
 def slots_of(binding: Binding, name: str) -> Indices:
@@ -46,9 +48,20 @@ def free_rows(
 
 
 class Part:
-    """The log-likelihood of some of a participant's conditions, over coordinates within a box."""
+    """The log-likelihood of some of a participant's conditions, over coordinates within a box.
 
-    def __init__(self, design: Design, participant: int, conditions: Indices) -> None:
+    The coordinates are those of the `moving` parameters. Any other free ones take their values from
+    `held`, which has all of the binding's.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        participant: int,
+        conditions: Indices,
+        moving: Collection[str],
+        held: Floats | None = None,
+    ) -> None:
         binding, whole = design.binding, design.binding.likelihood
         self.participant = participant
         self.trials = np.flatnonzero(np.isin(whole.condition, conditions))
@@ -61,11 +74,18 @@ class Part:
             rt=whole.rt[self.trials],
             weight=whole.weight[self.trials],
         )
-        self._constants = binding.value_map.constants[used]
         self.axes = [
             Axes.of(design.free[name].parameter, np.searchsorted(used, places), rows)
             for name, places, rows in _free_parameters(design, participant, conditions)
+            if name in moving
         ]
+        constants = binding.value_map.constants[used]
+        self._constants = constants if held is None else held[used]
+        self._edge = None
+        for axes in self.axes:
+            self._constants[axes.places] = constants[axes.places]
+            if axes.parameter is EXTRA_NOISE:
+                self._edge = Edge(self.likelihood, axes.places)
         sizes = [axes.size for axes in self.axes]
         self.spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]))]
         self.lower = np.repeat([axes.lower for axes in self.axes], sizes)
@@ -73,14 +93,23 @@ class Part:
 
     def height(self, x: Floats) -> float:
         """The log-likelihood at one point: minus infinity wherever it is not a number."""
-        height = self.likelihood.total(self._values(x[None])[0][0])
+        values = self._values(x[None])[0][0]
+        height = self.likelihood.total(values) - (self._edge.penalty(values) if self._edge else 0)
         return height if np.isfinite(height) else -np.inf
 
     def gradients(self, points: Floats) -> Floats:
         """By point and coordinate."""
         values, slopes = self._values(points)
-        by_value = np.array([self.likelihood.total_and_gradient(row)[1] for row in values]) * slopes
+        by_value = np.array([self.likelihood.total_and_gradient(row)[1] for row in values])
+        by_value = slopes * (by_value - self._edge.slopes(values) if self._edge else by_value)
         return np.hstack([by_value[:, axes.places] @ axes.loadings for axes in self.axes])
+
+    def on_edge(self, x: Floats) -> np.ndarray:
+        """Which coordinates belong to an eta that leaves some rate next to no spread."""
+        reached = self._edge.reached(self._values(x[None])[0][0]) if self._edge else []
+        return np.concatenate(
+            [axes.loadings[np.isin(axes.places, reached)].any(axis=0) for axes in self.axes]
+        )
 
     def _values(self, points: Floats) -> tuple[Floats, Floats]:
         values = np.tile(self._constants, (len(points), 1))
@@ -91,10 +120,11 @@ class Part:
         return values, slopes
 
 
-def split(design: Design) -> list[Part]:
+def split(design: Design) -> list[tuple[int, Indices]]:
+    """Each part's participant and conditions."""
     owner = participant_of_condition(design, design.binding)
     return [
-        Part(design, participant, conditions)
+        (participant, conditions)
         for participant in range(len(design.trials.participants))
         for conditions in _connected(design, participant, np.flatnonzero(owner == participant))
     ]

@@ -34,6 +34,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_sampling_options(parser.add_argument_group("sampling").add_argument)
     add_search = parser.add_argument_group("maximum likelihood").add_argument
     add_search("--starts", type=int, metavar="N", help="for each search; default: 16")
+    add_search("--two-step", action="store_true", help="single signals first, then rho and eta")
     add_executor_options(parser.add_argument_group("where to fit").add_argument)
 
 
