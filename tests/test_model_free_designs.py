@@ -97,6 +97,13 @@ def test_a_participant_or_a_model_that_never_responds_breaks_nothing(predicted, 
     assert result.plot(participant="S0").get_suptitle().startswith("Participant S0")
 
 
+def test_one_endless_lapse_does_not_swamp_a_predicted_mean(predicted):
+    rt = np.where(predicted.rt > np.nanquantile(predicted.rt, 0.98), 1e4, predicted.rt)
+    results = check_trials(replace(predicted, rt=rt)).results
+    for name, mean in ("race_bounds", "gain"), ("sic", "mic"), ("history_effects", "switch_cost"):
+        assert (results[name].table[[f"{mean}_lower", f"{mean}_upper"]].abs() < 0.3).all(axis=None)
+
+
 def test_the_bounds_plot_on_reciprobit_axes_and_as_vincent_averages(rng):
     cells = race(rng, 100)
     slower = {signals: rt + 0.2 for signals, rt in cells.items()}

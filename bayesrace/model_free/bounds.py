@@ -149,7 +149,7 @@ def _measure(samples: Samples, one: Comparison) -> Values:
     together, *singles = (samples.times(cell) for cell in one.signalled)
     n = together.shape[1]
     fast, independent, slow, together = (
-        np.where(np.isfinite(quantiles), quantiles, np.nan)
+        samples.for_means(quantiles)
         for quantiles in (*bound_quantiles(singles, one.rule, (np.arange(n) + 0.5) / n), together)
     )
     single = slow if one.rule == "OR" else fast

@@ -161,7 +161,7 @@ class _History:
 
     def means(self, cell: Cell, codes: list[int]) -> Floats:
         """By data set and previous signal."""
-        rt, previous = self._rt(cell), self.previous[cell.rows]
+        rt, previous = self.samples.for_means(self._rt(cell)), self.previous[cell.rows]
         return np.stack([mean_of_existing(rt[:, previous == code], 1) for code in codes], axis=1)
 
     def counts(self, cell: Cell) -> Floats:

@@ -105,10 +105,26 @@ class Samples:
         seen = (response >= 0) & (rt <= cell.horizon)
         return np.where(seen, rt, np.inf), np.where(seen, response, -1)
 
+    def for_means(self, times: Floats) -> Floats:
+        """NaN in place of simulated times beyond any that was observed, and of infinite ones.
+
+        A lapse's RT has no finite mean, so a few of them would swamp every predicted interval.
+        """
+        kept = np.isfinite(times)
+        kept[1:] &= times[1:] <= self._slowest
+        return np.where(kept, times, np.nan)
+
     def estimates(self, values: Floats) -> Estimates:
         """Summarise a statistic whose first axis runs over the data sets."""
         observed = values[0] if self.observed else None
         return Estimates(observed, *central_interval(values[1:], self.interval))
+
+    @cached_property
+    def _slowest(self) -> float:
+        """The slowest RT, as late as it can be shifted."""
+        frame = self.trials.frame
+        delay = max([0, *(frame[column].max() for _, column in self.trials.onsets)])
+        return frame["rt"].max() + delay if self.observed else np.inf
 
     @cached_property
     def _first(self) -> tuple[Floats, np.ndarray]:

@@ -144,7 +144,7 @@ def _measure(samples: Samples, one: Comparison, alpha: float) -> Values:
     contrast = _contrast(cdfs)
     positive, negative = contrast.max(axis=1).clip(0), (-contrast).max(axis=1).clip(0) + 0.0
     cut_short = (cdfs[..., -1] < 1 - MOST_TIMED_OUT).any(axis=0)
-    means = np.array([mean_of_existing(ordered, axis=1) for ordered in times])
+    means = np.array([mean_of_existing(samples.for_means(ordered), axis=1) for ordered in times])
     mic = np.where(cut_short, np.nan, _SIGNS @ means)
     correct = [ordered[0, np.isfinite(ordered[0])] for ordered in times]
     values = {
