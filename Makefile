@@ -13,13 +13,16 @@ PYTHON ?= $(shell \
 		"$$python" -c '$(NEW_ENOUGH)' 2>/dev/null && exit; \
 	done; echo 3.12)
 
-# Without --inexact, every other target would uninstall the notebooks' packages.
+# Without --inexact, each target would uninstall the packages of the others' groups.
 SYNC = $(UV) sync --locked --inexact --python "$(PYTHON)"
+EXECUTE = $(BIN)/jupyter nbconvert --to notebook --execute \
+	--ExecutePreprocessor.record_timing=False notebooks/*.ipynb
 
-.PHONY: test demo lint notebooks setup
+.PHONY: test demo lint docs notebooks test-notebooks test-install kernels setup setup-notebooks
 
-test: setup
-	$(BIN)/pytest
+# A file's tests stay in one process, since they share fits.
+test: kernels
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 demo: setup
 	$(BIN)/bayesrace demo --out demo-results --overwrite
@@ -27,15 +30,35 @@ demo: setup
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy bayesrace
 
-notebooks: $(UV)
-	$(SYNC) --group notebooks
-	$(BIN)/jupyter nbconvert --to notebook --execute --inplace \
-		--ExecutePreprocessor.record_timing=False notebooks/*.ipynb
+# The manual. Open site/docs/index.html.
+docs: $(UV)
+	$(SYNC) --group docs
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet --conf-dir docs . site
+
+notebooks: setup-notebooks
+	$(EXECUTE) --inplace
+
+test-notebooks: setup-notebooks
+	BAYESRACE_QUICK=1 $(EXECUTE) --output-dir build/notebooks
+
+# uv finds or downloads each interpreter. PYENV_VERSION makes pyenv's shims answer it.
+test-install: setup
+	PYENV_VERSION=3.12:3.13 $(BIN)/python tests/install.py wheel 3.12
+	PYENV_VERSION=3.12:3.13 $(BIN)/python tests/install.py git 3.13
+
+# Compiled once here, or each test process would do it.
+kernels: setup
+	$(BIN)/python -c "from bayesrace.inference.warming import ACCUMULATORS, load_kernels; \
+	load_kernels(ACCUMULATORS, sampling=True)"
 
 setup: $(UV)
 	$(SYNC)
+
+setup-notebooks: $(UV)
+	$(SYNC) --group notebooks
 
 $(UV):
 	python3 -m venv .uv
