@@ -25,10 +25,12 @@ _LEVELS = {
 _STUDIES = {
     "breaking": ("calibrate the default rule-breaking model", 200, 4, 240),
     "later": ("calibrate later-rho-eta", 200, 4, 240),
-    "wrong": ("calibrate a coactive likelihood on logical data, which must fail", 40, 4, 240),
-    "confusion-paper": ("recover four models at the paper's design", 20, 9, 1600),
-    "confusion-50": ("recover four models at 50 trials per participant", 20, 9, 50),
+    "wrong": ("calibrate a coactive likelihood on logical data, which must fail", 20, 3, 200),
+    "confusion-paper": ("recover four models at the paper's design", 12, 9, 1600),
+    "confusion-50": ("recover four models at 50 trials per participant", 8, 9, 50),
 }
+# With all the trials, maximum likelihood is several times quicker. With 50 it is not.
+_CRITERIA = {"confusion-paper": "aic", "confusion-50": "loo"}
 
 
 def main():
@@ -48,8 +50,9 @@ def _parser():
         for option, default in zip(("datasets", "participants", "trials"), defaults, strict=True):
             add(f"--{option}", type=positive, default=default, help="default: %(default)s")
         add("--out", type=Path, default=Path("validation-results"), help="default: %(default)s")
-        if name.startswith("confusion"):
-            add("--criterion", choices=("aic", "loo"), default="aic", help="aic gives BIC too")
+        if name in _CRITERIA:
+            about = "aic gives BIC too; default: %(default)s"
+            add("--criterion", choices=("aic", "loo"), default=_CRITERIA[name], help=about)
         add_executor_options(add)
     return parser
 
