@@ -155,7 +155,7 @@ def test_a_changed_number_is_noticed(path, content):
     ("name", "value", "message"),
     [
         ("bayesrace_format", 2, "format 2 .* Upgrade"),
-        ("model", '{"architecture": "logical", "spin": 1}', "cannot use.*spin"),
+        ("model", '{"accumulator": "lba", "spin": 1}', "cannot use.*spin"),
         ("model", "{", "damaged"),
     ],
 )
