@@ -33,11 +33,13 @@ if TYPE_CHECKING:
     from bayesrace.ops import Coactive as Coactive
     from bayesrace.ops import Logical as Logical
     from bayesrace.ops import Race as Race
+    from bayesrace.ops import Redundant as Redundant
     from bayesrace.plots import plot_accuracy as plot_accuracy
     from bayesrace.plots import plot_cdf as plot_cdf
     from bayesrace.plots import plot_quantiles as plot_quantiles
     from bayesrace.ratio_test import likelihood_ratio as likelihood_ratio
     from bayesrace.sensitivity import prior_sensitivity as prior_sensitivity
+    from bayesrace.transfer import transfer_test as transfer_test
     from bayesrace.validation import calibrate as calibrate
     from bayesrace.validation import recover_models as recover_models
     from bayesrace.validation import recover_parameters as recover_parameters
@@ -56,7 +58,7 @@ _HOMES = {
     "ml_fit": ("MLFit",),
     "model.files": ("model_names",),
     "model.priors": ("Prior",),
-    "ops": ("Coactive", "Logical", "Race"),
+    "ops": ("Coactive", "Logical", "Race", "Redundant"),
     "plots": ("plot_accuracy", "plot_cdf", "plot_quantiles"),
     "model_free": ("capacity", "history_effects", "miller_test", "nrpc", "race_bounds", "sic"),
     "validation": ("calibrate", "recover_models", "recover_parameters"),
@@ -64,6 +66,7 @@ _HOMES = {
     "custom": ("define_accumulator",),
     "ratio_test": ("likelihood_ratio",),
     "sensitivity": ("prior_sensitivity",),
+    "transfer": ("transfer_test",),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
 __all__ = list(_MODULES)

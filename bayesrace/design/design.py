@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 from bayesrace.data import Trials
 from bayesrace.design.binding import Binding, bind
 from bayesrace.design.conditions import Conditions
+from bayesrace.design.encoding import MOST_COEFFICIENTS
 from bayesrace.design.fixing import Fixing
 from bayesrace.design.formulas import Formula
 from bayesrace.design.parameter import ParameterDesign
@@ -17,8 +18,6 @@ from bayesrace.design.suitability import wire
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.wiring import Wiring
-
-MOST_COEFFICIENTS = 150
 
 
 class Design:

@@ -6,7 +6,7 @@ from bayesrace.inference.density import compiled_density
 from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.numerics.kernel import likelihood_kernel
 from bayesrace.numerics.packing import packer
-from bayesrace.numerics.quadrature import _lanczos_kernel
+from bayesrace.numerics.quadrature import lanczos_kernel
 from bayesrace.numerics.racers import racer_kernel
 
 
@@ -17,4 +17,4 @@ def load_kernels(accumulators: Iterable[str], sampling: bool) -> None:
         racer_kernel(ACCUMULATORS[name])
     if sampling:
         compiled_density()
-        _lanczos_kernel()
+        lanczos_kernel()

@@ -186,15 +186,7 @@ class Specification:
         self._choose("drift", drifts, drifts[0])
         for option, choices in _CHOICES.items():
             self._choose(option, choices, detection if option == "omission" else None)
-        if self.rule_breaking and self.architecture == "race":
-            raise InputError("A plain race has no rule to break. Use 'logical' or 'coactive'.")
-        if self.settled and self.architecture != "logical":
-            raise InputError("Only 'logical' has channels that can settle on yes or no.")
-        if self.architecture == "coactive" and not any(x.pooling for x in self.parameters.values()):
-            raise InputError(
-                f"The {self.accumulator} accumulator has no evidence that channels could add up, "
-                "so it cannot be coactive."
-            )
+        self._unsized.check()
         if not isinstance(self.name, str):
             raise InputError(f"name is text, but got {self.name!r}.")
 

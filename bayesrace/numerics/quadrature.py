@@ -38,13 +38,13 @@ def _lanczos(points: Floats, ends: Indices, order: int) -> Floats:
 
 
 @cache
-def _lanczos_kernel() -> Kernel:
+def lanczos_kernel() -> Kernel:
     return Kernel("lanczos", lambda: _lanczos, (VECTOR, INDEX_VECTOR, INDEX_VECTOR.dtype))
 
 
 def recurrences(points: Floats, sizes: Indices, order: int) -> Floats:
     """The two bands of each cell's Jacobi matrix, for points that are sorted into cells."""
-    return _lanczos_kernel()(points, np.cumsum(sizes), order)
+    return lanczos_kernel()(points, np.cumsum(sizes), order)
 
 
 def gauss_rules(bands: Floats, order: int) -> tuple[Floats, Floats]:

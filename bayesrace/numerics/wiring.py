@@ -64,6 +64,18 @@ class Wiring:
             )
         return found
 
+    def check(self) -> None:
+        """Refuse parts that make no sense together."""
+        if self.rule_breaking and self.architecture == "race":
+            raise InputError("A plain race has no rule to break. Use 'logical' or 'coactive'.")
+        if self.settled and self.architecture != "logical":
+            raise InputError("Only 'logical' has channels that can settle on yes or no.")
+        if self.architecture == "coactive" and not any(x.pooling for x in self.kind.parameters):
+            raise InputError(
+                f"The {self.accumulator} accumulator has no evidence that channels could add up, "
+                "so it cannot be coactive."
+            )
+
     @property
     def n_units(self) -> int:
         return self.n_channels * self.n_responses

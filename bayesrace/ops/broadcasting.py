@@ -78,15 +78,31 @@ def rule_codes(rule: Any) -> Any:
     return pt.atleast_1d(pt.as_tensor(rule))
 
 
+def deadlines(deadline: Any) -> Any:
+    """A vector, with one element or one for each trial."""
+    if not isinstance(deadline, Variable):
+        deadline = as_numbers("deadline", deadline)
+        if not (deadline > 0).all():
+            raise InputError("A deadline is a positive number of seconds, or infinite for none.")
+    if deadline.ndim > 1:
+        raise InputError("`deadline` must be one value, or one for each trial.")
+    vector = pt.atleast_1d(deadline) if isinstance(deadline, Variable) else np.atleast_1d(deadline)
+    return pt.as_tensor(vector).astype("float64")
+
+
 def _is_rule(name: Any) -> bool:
     return isinstance(name, str) and name in RULES
 
 
 def look_up(
-    tensors: Sequence[Any], shapes: Sequence[tuple[int, ...]], rule: Any, n_rules: int
+    tensors: Sequence[Any],
+    shapes: Sequence[tuple[int, ...]],
+    rule: Any,
+    deadline: Any,
+    n_rules: int,
 ) -> dict[str, Any]:
     """The arguments of `RaceTrials`, for tensors that on each trial broadcast to `shapes`."""
-    by_trial = [x for x in tensors if not x.type.broadcastable[0]]
+    by_trial = [x for x in (*tensors, deadline) if not x.type.broadcastable[0]]
     if by_trial:
         n_conditions = max(x.type.shape[0] or 0 for x in by_trial) or by_trial[0].shape[0]
         condition, rule = pt.arange(n_conditions), pt.broadcast_to(rule, (n_conditions,))
@@ -105,4 +121,5 @@ def look_up(
         "slots": pt.concatenate(columns, axis=1),
         "condition": condition,
         "rule": rule,
+        "deadline": deadline,
     }

@@ -134,9 +134,10 @@ def _current_value(variable: Variable) -> Any:
 
 
 def _per_condition(deadline: Any, rule: Any) -> Any:
-    if isinstance(deadline, Variable) or not isinstance(rule, Constant):
+    deadline = deadline.data if isinstance(deadline, Constant) else deadline
+    if isinstance(deadline, Variable) or rule.type.shape[0] is None:
         return pt.broadcast_to(pt.as_tensor(deadline).astype("float64"), rule.shape)
-    return pt.constant(np.broadcast_to(as_numbers("deadline", deadline), rule.data.shape).copy())
+    return pt.constant(np.broadcast_to(as_numbers("deadline", deadline), rule.type.shape).copy())
 
 
 def _check_trials(wiring: Wiring, trials: Any, condition: Variable, deadline: Variable) -> None:

@@ -77,7 +77,7 @@ def write_fit(saved: Saved, path: str | PathLike[str], overwrite: bool) -> None:
         }
         for node in tree.subtree
     }
-    with _replacing(Path(path).expanduser(), overwrite) as temporary:
+    with replacing(Path(path).expanduser(), overwrite) as temporary:
         tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
 
 
@@ -171,7 +171,7 @@ def _check_version(path: Path, header: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _replacing(path: Path, overwrite: bool) -> Iterator[Path]:
+def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
     """A file to write, which takes the name `path` only once it is whole and on disk."""
     try:
         _check_target(path, overwrite)

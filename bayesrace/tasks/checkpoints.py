@@ -17,7 +17,7 @@ from bayesrace.data import Trials
 from bayesrace.errors import InputError, check_whole, listing
 from bayesrace.model.specification import Specification
 from bayesrace.numerics.accumulators import ACCUMULATORS
-from bayesrace.results.storage import _replacing
+from bayesrace.results.storage import replacing
 
 type Folder = str | PathLike[str] | None
 
@@ -72,7 +72,7 @@ class Checkpoint:
     def write(self, name: str, record: object) -> None:
         """Keep plain data. The file appears whole or not at all."""
         if self.folder is not None:
-            with _replacing(self.folder / name, overwrite=True) as temporary:
+            with replacing(self.folder / name, overwrite=True) as temporary:
                 temporary.write_text(json.dumps(record, default=_plain), encoding="utf-8")
 
 
