@@ -155,7 +155,7 @@ def test_a_mixture_weights_the_gradient_by_trial():
         (Logical, LOGICAL | {"p": 0.8}, "also needs q"),
         (Logical, LOGICAL | {"v": [2, 1]}, "two or more channels"),
         (Logical, LOGICAL | {"v": positive(2, 3)}, "yes or no"),
-        (Logical, LOGICAL | {"v": positive(3, 2), "p": 0.8, "q": 0.5}, "two channels, not 3"),
+        (Logical, LOGICAL | {"v": positive(3, 2), "p": 0.8, "q": [[[1.0]]]}, "q has 3 axes"),
         (Coactive, CHANNELS | {"B": positive(2, 2)}, "B may not differ by channel"),
         (Coactive, CHANNELS | {"t0": pt.tensor(shape=(2, 1))}, "t0 may not differ by channel"),
         (Coactive, CHANNELS | {"A": [[pt.dscalar()], [0.5]]}, "A may not differ by channel"),

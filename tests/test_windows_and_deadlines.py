@@ -76,7 +76,7 @@ def test_misses_need_an_explanation(frame):
 
 def test_causes_do_not_depend_on_the_window(frame):
     model = br.Model("race")
-    inside = frame[frame["rt"].between(0.2, 0.9)].head(50)
+    inside = frame[frame["rt"].between(0.2, 0.9)][::50]
     found = []
     for window in (None, (0.2, 0.9)):
         hierarchy = model.hierarchy(br.read_trials(inside, window=window))

@@ -150,7 +150,7 @@ def _dependence(loadings: Floats) -> np.ndarray:
 
 def _connected(design: Design, participant: int, conditions: Indices) -> list[Indices]:
     """Groups of a participant's conditions, such that no free value ties two groups."""
-    reached = [np.zeros((len(conditions), 0), dtype=bool)]
+    reached: list[np.ndarray] = [np.zeros((len(conditions), 0), dtype=bool)]
     for name, places, rows in _free_parameters(design, participant, conditions):
         loads = _dependence(Axes.of(design.free[name].parameter, places, rows).loadings)
         slots = slots_of(design.binding, name)[conditions]

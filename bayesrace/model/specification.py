@@ -114,8 +114,8 @@ class Specification:
         if "match" not in formula.columns:
             raise InputError(
                 f"The scale is set by fixing {noise[0]} where match is {self.scale == 'match'}, "
-                f"but '{formula}' does not use match. Add it, or pass scale='none' and fix one cell "
-                f"yourself, as in fixed=['{noise[0]}[accumulator=yes] = 1']."
+                f"but '{formula}' does not use match. Add it, or pass scale='none' and fix one "
+                f"cell yourself, as in fixed=['{noise[0]}[accumulator=yes] = 1']."
             )
         return (*fixings, Fixing(noise[0], (("match", str(self.scale == "match")),), 1.0))
 
@@ -163,7 +163,10 @@ class Specification:
     @property
     def _unused(self) -> list[str]:
         """LATER's race has no non-decision time, unless t0 is given a formula or a value."""
-        named = [*map(parse_formula, self.formulas), *map(parse_fixing, self.fixed)]
+        named: list[Formula | Fixing] = [
+            *map(parse_formula, self.formulas),
+            *map(parse_fixing, self.fixed),
+        ]
         return ["t0"] * (self._unsized.interacts and all(x.parameter != "t0" for x in named))
 
     def _usual_formula(self, parameter: Parameter) -> str:

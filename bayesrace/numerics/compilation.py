@@ -94,7 +94,7 @@ class Kernel:
         entry = renamed(_entry, self.name, _body=body)
         packed = (numba.types.StarArgTuple.from_types(argument_types),)
         self._dispatcher = numba.njit([packed], cache=True, nogil=True, error_model="numpy")(entry)
-        compiled = self._dispatcher.overloads[packed]
+        compiled: Any = self._dispatcher.overloads[packed]
         self.address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
         llvmlite.binding.add_symbol(f"bayesrace_{self.name}", self.address)
         self.linked, self.linked_address = _link(f"bayesrace_{self.name}", compiled.signature)

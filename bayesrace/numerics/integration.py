@@ -30,7 +30,11 @@ def radau_rule(count: int) -> tuple[Floats, Floats, Floats]:
     """Rising nodes in (0, 1], their weights, and weights for the two roughest Legendre terms."""
     nodes = np.sort(legendre.legroots([0] * (count - 1) + [-1, 1]).real)
     to_terms = np.linalg.inv(legendre.legvander(nodes, count - 1))
-    return np.append(nodes[:-1] + 1, 2) / 2, to_terms[0].copy(), to_terms[-2:].copy()
+    return (
+        np.append(nodes[:-1] + 1, 2) / 2,
+        np.array(to_terms[0], float),
+        np.array(to_terms[-2:], float),
+    )
 
 
 @inline

@@ -108,7 +108,8 @@ def _log_likelihood(
     memory = scratch(panels + spans.N_ROWS + deepest)
     for row in range(states, joint):
         store(memory, row, 0.0)
-    base, first_joint = np.int64(memory.ctypes.data), FIRST_PROBABILITY + 2 * n_probabilities
+    base: Any = np.int64(memory.ctypes.data)
+    first_joint = FIRST_PROBABILITY + 2 * n_probabilities
     machine = Machine(
         racer_code[0],
         base,

@@ -1,6 +1,5 @@
 """A wiring's circuits: its architecture, within rule breaking, omissions, lapses and windows."""
 
-from collections.abc import Sequence
 from functools import reduce
 from itertools import batched, product
 from typing import Any
@@ -77,7 +76,7 @@ class Recorder:
 
     def _process(self, rule: str, simple: bool) -> Outcomes:
         wiring = self.wiring
-        channels: Sequence[Any] = self.groups[wiring.architecture == "coactive" :]
+        channels: list[Any] = self.groups[wiring.architecture == "coactive" :]
         alike = simple and not wiring.correlated
         channels = channels[:1] * len(channels) if alike else channels
         if wiring.settled:

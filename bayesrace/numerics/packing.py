@@ -142,7 +142,7 @@ def _distinct_points(trials: Any, alike: Indices, n_outcomes: int, window: Float
                 until_the_end = case[i] & KEEPS_UNANSWERED
                 outcome, time = (0, window[0]) if until_the_end else (n_outcomes - 1, window[1])
             circuit = 2 * (rule * n_outcomes + outcome) + (case[i] & SIMPLE | alike[cell[i]])
-            point = np.int64(latest[part, circuit, cell[i]]) - 1
+            point = latest[part, circuit, cell[i]] - 1
             if point < 0 or numbers[point, 0] != time or (outcome > 0 and not part):
                 point, count = count, count + 1
                 numbers[point, 0], latest[part, circuit, cell[i]] = time, count

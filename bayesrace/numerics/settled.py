@@ -39,12 +39,15 @@ _NODES, _WEIGHTS, _ROUGH = map(np.hstack, zip(*map(radau_rule, _COUNTS), strict=
 # How far each rule reaches, as a share of what the largest does at the same error.
 _REACH = 1e-5 ** (1 / _COUNTS - 1 / _COUNTS[-1])
 # Of each step, relative to the chance of that decision. Derivatives are some 30 times worse.
-_TOLERANCE = 2e-8
+_TOLERANCE = 3e-8
+# The derivative by t0 has no exact sum to check it, so its estimated error gets a margin. It
+# matters only as far as it changes a decision's chance within a moment (seconds).
+_MARGIN, _MOMENT = 50.0, 5e-5
 _SHORTEST_STEP = 1e-9
-# A channel's rows: how far it has come, its next step, the product of its F's there, and a lower
-# bound on each decision's chance. Then its sums: both integrals, and for each the derivatives by
-# both racers' parameters.
-_POSITION, _STEP, _PRODUCT, _BOUNDS, _SUMS = 0, 1, 2, 3, 5
+# A channel's rows: how far it has come, its next step, the product of its F's and both integrands
+# there, and a lower bound on each decision's chance. Then its sums: both integrals, and for each
+# the derivatives by both racers' parameters.
+_POSITION, _STEP, _PRODUCT, _HEIGHTS, _BOUNDS, _SUMS = 0, 1, 2, 3, 5, 7
 
 
 @inline
@@ -73,16 +76,27 @@ def restart(machine: Machine, n_channels: int) -> None:
 def _add_derivatives(machine: Machine, channel: int, d: int, F: Lanes, f_other: Lanes) -> None:
     n, own, other = machine.n_parameters, 2 * channel + d, 2 * channel + 1 - d
     by_F, by_f = part_of(machine, own, BY_DISTRIBUTION), part_of(machine, other, BY_DENSITY)
-    for j in range(n):
-        add_to(machine.joint, 2 + 2 * d * n + j, f_other * load(by_F, j))
-        add_to(machine.joint, 2 + (2 * d + 1) * n + j, F * load(by_f, j))
+    sums = machine.joint + (2 + 2 * d * n) * ROW_BYTES
+    for j in range(n - 1):
+        add_to(sums, j, f_other * load(by_F, j))
+        add_to(sums, n + j, F * load(by_f, j))
 
 
 @inline
-def _error(integral: Lanes, next_roughest: Lanes, roughest: Lanes) -> Lanes:
+def _add_node(sums: tuple[Lanes, ...], k: int, term: Lanes) -> tuple[Lanes, ...]:
+    """To an integral and its two roughest Legendre terms."""
+    return (
+        sums[0] + _WEIGHTS[k] * term,
+        sums[1] + _ROUGH[0, k] * term,
+        sums[2] + _ROUGH[1, k] * term,
+    )
+
+
+@inline
+def _error(sums: tuple[Lanes, ...]) -> Lanes:
     """Once the terms are falling, those that the rule misses go with the square of these."""
-    rough = maximum(abs(roughest), 0.3 * abs(next_roughest))
-    return 0.02 * rough * minimum(rough / (integral + 1e-300), full(1.0))
+    rough = maximum(abs(sums[2]), 0.3 * abs(sums[1]))
+    return 0.02 * rough * minimum(rough / (sums[0] + 1e-300), full(1.0))
 
 
 @inline
@@ -91,31 +105,36 @@ def _try_step(
 ) -> Lanes:
     """Put one step's sums in the first rows, and return its error as a multiple of the allowed."""
     rows, at = _rows_of(machine, channel), machine.first_racer + 6 * channel
-    yes = no = yes_odd = no_odd = yes_even = no_even = F_yes = F_no = S_yes = S_no = full(0.0)
+    f_yes = f_no = F_yes = F_no = S_yes = S_no = full(0.0)
+    yes_sums: tuple[Lanes, ...] = (f_yes, f_yes, f_yes)
+    no_sums = ties = yes_sums
     for row in range(_n_sums(machine.n_parameters) * differentiate):
         store(machine.joint, row, 0.0)
     for k in range(_RULE_ENDS[rule], _RULE_ENDS[rule + 1]):
         t, slope = expanded(load(rows, _POSITION) + _NODES[k] * width)
         advance(machine, 2 * channel, 2, origin + t, False)
         f_yes, F_yes, S_yes, f_no, F_no, S_no = load_many(machine.registers, at, 6)
-        yes_term, no_term = slope * width * F_yes * f_no, slope * width * F_no * f_yes
-        yes, no = yes + _WEIGHTS[k] * yes_term, no + _WEIGHTS[k] * no_term
-        yes_odd, no_odd = yes_odd + _ROUGH[0, k] * yes_term, no_odd + _ROUGH[0, k] * no_term
-        yes_even, no_even = yes_even + _ROUGH[1, k] * yes_term, no_even + _ROUGH[1, k] * no_term
+        yes_sums = _add_node(yes_sums, k, slope * width * F_yes * f_no)
+        no_sums = _add_node(no_sums, k, slope * width * F_no * f_yes)
+        ties = _add_node(ties, k, slope * width * f_yes * f_no)
         if differentiate:
             weight = _WEIGHTS[k] * slope * width
             _add_derivatives(machine, channel, 0, weight * F_yes, weight * f_no)
             _add_derivatives(machine, channel, 1, weight * F_no, weight * f_yes)
+    yes, no = yes_sums[0], no_sums[0]
     store(machine.joint, 0, (yes, no))
-    store(machine.joint, _n_sums(machine.n_parameters), F_yes * F_no)
+    # Each integral's derivative by its own racer's time.
+    store(machine.joint, 1 + machine.n_parameters, ties[0])
+    store(machine.joint, 1 + 3 * machine.n_parameters, ties[0])
+    store(machine.joint, _n_sums(machine.n_parameters), (F_yes * F_no, F_yes * f_no, F_no * f_yes))
     # The two add up to the rise in the product of the F's, which shows what the nodes missed.
     missed = abs(F_yes * F_no - load(rows, _PRODUCT) - yes - no)
     yes_bound = maximum(load(rows, _BOUNDS), load(rows, _SUMS) + yes + F_yes * S_no + 1e-300)
     no_bound = maximum(load(rows, _BOUNDS + 1), load(rows, _SUMS + 1) + no + F_no * S_yes + 1e-300)
     store(rows, _BOUNDS, (yes_bound, no_bound))
-    error = maximum(
-        _error(yes, yes_odd, yes_even) / yes_bound, _error(no, no_odd, no_even) / no_bound
-    )
+    error = maximum(_error(yes_sums) / yes_bound, _error(no_sums) / no_bound)
+    least_change = minimum(yes_bound, no_bound) * (1 / _MOMENT)
+    error = maximum(error, _MARGIN * _error(ties) / (ties[0] + least_change))
     return maximum(error, missed / (yes_bound + no_bound)) * (1 / _TOLERANCE)
 
 
@@ -142,8 +161,9 @@ def integrate(machine: Machine, n_channels: int, rt: Lanes, differentiate: bool)
             taken = ~((error > 1.0) & (width > _SHORTEST_STEP)) & (width > 0.0)
             for row in range(n_sums):
                 add_to(rows, _SUMS + row, where(taken, load(machine.joint, row), 0.0))
-            product = load(machine.joint, _n_sums(machine.n_parameters))
-            store(rows, _PRODUCT, where(taken, product, load(rows, _PRODUCT)))
+            for row in range(_BOUNDS - _PRODUCT):
+                at_end = load(machine.joint, _n_sums(machine.n_parameters) + row)
+                store(rows, _PRODUCT + row, where(taken, at_end, load(rows, _PRODUCT + row)))
             reached = where(width < end - position, position + width, end)
             store(rows, _POSITION, where(taken, reached, position))
             room = exp(log(error + 1e-12) * (-0.5 / _COUNTS[rule]))
@@ -156,8 +176,10 @@ def integrate(machine: Machine, n_channels: int, rt: Lanes, differentiate: bool)
 @routine
 def pull_back(machine: Machine, racer: int, seed: Lanes) -> None:
     """From the integral for the decision that this racer stands for."""
-    n = machine.n_parameters
-    derivatives = _rows_of(machine, racer // 2) + (_SUMS + 2 + 2 * (racer % 2) * n) * ROW_BYTES
+    n, rows = machine.n_parameters, _rows_of(machine, racer // 2)
+    derivatives = rows + (_SUMS + 2 + 2 * (racer % 2) * n) * ROW_BYTES
+    # Moving both racers in time moves the end, which gives the roughest derivative with no error.
+    store(derivatives, 2 * n - 1, load(rows, _HEIGHTS + racer % 2) - load(derivatives, n - 1))
     for j in range(n):
         add_to(part_of(machine, racer, GRADIENT), j, seed * load(derivatives, j))
         add_to(part_of(machine, racer ^ 1, GRADIENT), j, seed * load(derivatives, n + j))

@@ -86,7 +86,7 @@ def deadlines(deadline: Any) -> Any:
             raise InputError("A deadline is a positive number of seconds, or infinite for none.")
     if deadline.ndim > 1:
         raise InputError("`deadline` must be one value, or one for each trial.")
-    vector = pt.atleast_1d(deadline) if isinstance(deadline, Variable) else np.atleast_1d(deadline)
+    vector = deadline if deadline.ndim else deadline[None]
     return pt.as_tensor(vector).astype("float64")
 
 

@@ -38,7 +38,8 @@ def finishing_time(rate: NDArray[np.float64]) -> NDArray[np.float64]:
 def _simulate(
     rng: np.random.Generator, truncated: bool, *parameters: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    return finishing_time(rng.normal(*parameters))
+    mu, sigma = parameters
+    return finishing_time(rng.normal(mu, sigma))
 
 
 LATER = Accumulator(
