@@ -2,21 +2,23 @@
 
 import re
 import shlex
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
 
+import pymc as pm
 import pytest
 
 import bayesrace as br
+from bayesrace import example
 from bayesrace.cli.parser import build_parser
 from bayesrace.numerics.accumulators import ACCUMULATORS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHARED_MODELS = (br.Model("logical"), br.Model("logical", rule_breaking=True))
-real_fit, example_trials = br.Model.fit, cache(br.example_trials)
+real_fit, real_fit_ml = br.Model.fit, br.Model.fit_ml
 
 
 def blocks(page, language):
@@ -38,6 +40,12 @@ def pages_with(find):
 
 
 @cache
+def example_trials():
+    with mock.patch.object(example, "TRIALS_PER_CONDITION", 50):
+        return example.example_trials()
+
+
+@cache
 def shared_fit(model):
     fit = real_fit(model, example_trials(), seed=1)
     assert fit.diagnostics.converged
@@ -49,10 +57,25 @@ def cheap_fit(model, trials, **options):
     usual = model in SHARED_MODELS and not model.name and options == {"seed": 1}
     if usual and trials.frame.equals(example_trials().frame):
         return shared_fit(model)
-    return real_fit(model, trials, **options | {"chains": 2, "draws": 100})
+    return real_fit(model, trials, **options | {"chains": 2, "draws": 20})
+
+
+def cheap_fit_ml(model, trials, **options):
+    return real_fit_ml(model, trials, **options | {"starts": 3})
+
+
+@pytest.fixture
+def less_work(monkeypatch):
+    monkeypatch.setitem(vars(br), "example_trials", example_trials)
+    monkeypatch.setattr(br.Model, "fit", cheap_fit)
+    monkeypatch.setattr(br.Model, "fit_ml", cheap_fit_ml)
+    monkeypatch.setattr(pm, "sample", partial(pm.sample, tune=50, draws=20))
+    # Worker processes would fit in full.
+    monkeypatch.setattr("bayesrace.tasks.running.usable_cores", lambda: 1)
 
 
 @pages_with(lambda page: blocks(page, "python"))
+@pytest.mark.usefixtures("less_work")
 @pytest.mark.filterwarnings("ignore::bayesrace.ConvergenceWarning")
 @pytest.mark.filterwarnings("ignore::bayesrace.ReliabilityWarning")
 def test_python_blocks_run_in_order(page, tmp_path, monkeypatch, request):
@@ -60,9 +83,6 @@ def test_python_blocks_run_in_order(page, tmp_path, monkeypatch, request):
     if "br.datasets." in "".join(code):
         monkeypatch.setenv("BAYESRACE_DATA", str(request.getfixturevalue("data_dir")))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(br.Model, "fit", cheap_fit)
-    # Worker processes would fit in full.
-    monkeypatch.setattr("bayesrace.tasks.running.usable_cores", lambda: 1)
     scope = {"__name__": "__main__"}
     with mock.patch.dict(ACCUMULATORS):
         for block in code:
