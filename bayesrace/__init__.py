@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from bayesrace.batch import fit_models as fit_models
     from bayesrace.comparing import compare as compare
     from bayesrace.cross_validation import kfold as kfold
+    from bayesrace.custom import define_accumulator as define_accumulator
     from bayesrace.data import Trials as Trials
     from bayesrace.data import read_design as read_design
     from bayesrace.data import read_trials as read_trials
     from bayesrace.errors import ConvergenceWarning as ConvergenceWarning
     from bayesrace.errors import DataWarning as DataWarning
+    from bayesrace.errors import FitError as FitError
     from bayesrace.errors import InputError as InputError
     from bayesrace.errors import ReliabilityWarning as ReliabilityWarning
     from bayesrace.example import example_trials as example_trials
@@ -24,12 +26,12 @@ if TYPE_CHECKING:
     from bayesrace.model.files import model_names as model_names
     from bayesrace.model.priors import Prior as Prior
     from bayesrace.model_free import capacity as capacity
+    from bayesrace.model_free import check_trials as check_trials
     from bayesrace.model_free import history_effects as history_effects
     from bayesrace.model_free import miller_test as miller_test
     from bayesrace.model_free import nrpc as nrpc
     from bayesrace.model_free import race_bounds as race_bounds
     from bayesrace.model_free import sic as sic
-    from bayesrace.custom import define_accumulator as define_accumulator
     from bayesrace.ops import Coactive as Coactive
     from bayesrace.ops import Logical as Logical
     from bayesrace.ops import Race as Race
@@ -49,7 +51,7 @@ _HOMES = {
     "comparing": ("compare",),
     "cross_validation": ("kfold",),
     "data": ("Trials", "read_design", "read_trials"),
-    "errors": ("ConvergenceWarning", "DataWarning", "InputError", "ReliabilityWarning"),
+    "errors": ("ConvergenceWarning", "DataWarning", "FitError", "InputError", "ReliabilityWarning"),
     "example": ("example_trials",),
     "fit": ("Fit",),
     "loading": ("load",),
@@ -59,7 +61,15 @@ _HOMES = {
     "model.priors": ("Prior",),
     "ops": ("Coactive", "Logical", "Race"),
     "plots": ("plot_accuracy", "plot_cdf", "plot_quantiles"),
-    "model_free": ("capacity", "history_effects", "miller_test", "nrpc", "race_bounds", "sic"),
+    "model_free": (
+        "capacity",
+        "check_trials",
+        "history_effects",
+        "miller_test",
+        "nrpc",
+        "race_bounds",
+        "sic",
+    ),
     "validation": ("calibrate", "recover_models", "recover_parameters"),
     "batch": ("fit_models",),
     "custom": ("define_accumulator",),

@@ -24,7 +24,10 @@ from bayesrace.tasks.running import Workers, check_workers, run_tasks
 type ModelLike = Model | str | PathLike[str]
 type Models = Mapping[str, ModelLike] | Sequence[ModelLike]
 
-_OPTIONS = {"bayes": ("chains", "draws", "cores", "target_accept", "compress"), "ml": ("starts",)}
+_OPTIONS = {
+    "bayes": ("chains", "draws", "cores", "target_accept", "compress"),
+    "ml": ("starts", "two_step"),
+}
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,20 @@
 """The errors and warnings that users are meant to read."""
 
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
     """The data, the model or an argument cannot be used; the message says how to mend it."""
+
+
+class FitError(RuntimeError):
+    """Some of several fits failed. `failures` has their errors, and `results` the others' fits."""
+
+    def __init__(self, message: str, results: Any = None, failures: Any = None) -> None:
+        super().__init__(message)
+        self.results, self.failures = results, failures
 
 
 class DataWarning(UserWarning):
@@ -23,6 +32,18 @@ class ReliabilityWarning(UserWarning):
 def check_whole(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_seed(seed: object) -> None:
+    if seed is not None:
+        check_whole("seed", seed, 0)
+
+
+def check_probability(name: str, value: object, example: float = 0.95) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(
+            f"{name} is a probability between 0 and 1, such as {example}, not {value!r}."
+        )
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:

@@ -204,6 +204,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(data, tmp_path, capsys, opti
         ("With lapse=False: trials.subset('rt > 0').", "With --no-lapse: --subset 'rt > 0'."),
         ("Use window= or pass deadline=2.5.", "Use --window or pass --deadline 2.5."),
         ("Pass encoding='utf-16' or sheet='*'", "Pass --encoding utf-16 or --sheet '*'"),
+        ("use omission=True (--omission).", "use --omission."),
         ("p[S1; rule=OR] and (stimulus=left rule=AND)", None),
         ("Cannot select by \"rt > 1 and rule='OR'\"", None),
     ],
@@ -299,3 +300,34 @@ def test_the_demo_finds_the_rule_breakers(tmp_path, capsys):
     assert len(again) == len(br.example_trials())
     tables = [pd.read_csv(path) for path in tmp_path.rglob("*.csv")]
     assert [set(table["source"]) for table in tables] == [{"simulated"}] * 7
+
+
+def test_a_fit_that_fails_gives_a_message_and_spares_the_others(
+    data, fitted, tmp_path, monkeypatch, capsys
+):
+    def fit(model, *_, **__):
+        if model.name == "broken":
+            raise MemoryError("no room")
+        return br.load(fitted / "fit.nc")
+
+    monkeypatch.setattr(br.Model, "fit", fit)
+    (tmp_path / "broken.toml").write_text('architecture = "race"')
+    models = ["--model", str(tmp_path / "broken.toml"), "--model", "lba", "--workers", "1"]
+    assert main(fit_command(data, tmp_path / "out", *models, "--quiet")) == 4
+    error = "bayesrace: error: 1 of 2 fits failed.\n- broken: MemoryError: no room\n"
+    assert capsys.readouterr().err == error
+    assert names_in(tmp_path / "out" / "lba") == {"fit.nc"}
+
+
+@pytest.mark.parametrize(
+    ("stated", "flags", "expected"),
+    [("false", ["--omission"], True), ("true", ["--no-omission"], False), ("true", [], True)],
+)
+def test_omissions_can_be_switched(data, tmp_path, monkeypatch, stated, flags, expected):
+    def fit(model, *_, **__):
+        raise SystemExit(model.omission)
+
+    monkeypatch.setattr(br.Model, "fit", fit)
+    (tmp_path / "own.toml").write_text(f'architecture = "race"\nomission = {stated}')
+    with pytest.raises(SystemExit, match=str(expected)):
+        main(fit_command(data, tmp_path, "--model", str(tmp_path / "own.toml"), *flags))

@@ -18,7 +18,7 @@ import bayesrace as br
 from bayesrace.cli.executors import open_executor
 from bayesrace.tasks import running
 from bayesrace.tasks.checkpoints import Checkpoint
-from bayesrace.tasks.running import FitError, run_tasks
+from bayesrace.tasks.running import run_tasks
 
 SQUARES = {number: partial(chores.square, number) for number in range(4)}
 MODELS = {"plain": RACE, "biased": replace(RACE, formulas=["sv ~ 1", "B ~ accumulator"])}
@@ -43,7 +43,7 @@ def test_a_failure_is_retried_and_then_reported_with_the_rest(threads, tmp_path)
         outcome = run(tasks | SQUARES, pool if threads else 1, finished=ended.__setitem__)
     assert list(outcome.results.items()) == [("flaky", "recovered"), *enumerate([0, 1, 4, 9])]
     assert ended == outcome.results
-    with pytest.raises(FitError, match=r"1 of 6 fits failed.\n- bad: ArithmeticError: no good"):
+    with pytest.raises(br.FitError, match=r"1 of 6 fits failed.\n- bad: ArithmeticError: no good"):
         outcome.complete()
 
 

@@ -6,9 +6,9 @@ from importlib import import_module
 from bayesrace.cli.console import complain, plain_warnings
 from bayesrace.cli.interrupts import INTERRUPTED, quitting_at_once
 from bayesrace.cli.parser import build_parser
-from bayesrace.errors import InputError
+from bayesrace.errors import FitError, InputError
 
-DONE, BAD_INPUT, NOT_CONVERGED = 0, 2, 3
+DONE, BAD_INPUT, NOT_CONVERGED, FIT_FAILED = 0, 2, 3, 4
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,6 +20,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         complain("error", str(error))
         return BAD_INPUT
+    except FitError as error:
+        complain("error", str(error))
+        return FIT_FAILED
     except KeyboardInterrupt:
         complain("stopped", "interrupted while writing. Any file that was written is whole.")
         return INTERRUPTED

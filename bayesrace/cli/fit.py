@@ -14,7 +14,7 @@ from bayesrace.cli.options.values import given
 from bayesrace.cli.reading import read_data
 from bayesrace.errors import InputError, listing
 
-_MODEL = ("formulas", "accumulator", "settled", "pooling", "covariance", "lapse")
+_MODEL = ("formulas", "accumulator", "settled", "pooling", "covariance", "lapse", "omission")
 _SAMPLING = ("chains", "draws", "cores", "target_accept", "compress")
 _SEARCH = ("starts", "two_step")
 _UNUSED = {"bayes": _SEARCH, "ml": (*_SAMPLING, "pooling", "covariance")}

@@ -1,7 +1,6 @@
 """The files that a command writes: checked before sampling, and whole or absent afterwards."""
 
 import os
-import re
 import shutil
 import tempfile
 import warnings
@@ -24,9 +23,6 @@ _PLOTS = ("quantiles.png", "accuracy.png", "cdf.png")
 _DERIVED_FILES = ("summary.csv", "participants.csv", "deviance.csv", *_PLOTS, REPORT_FILE)
 FIT_FILES = (DRAWS_FILE, *_DERIVED_FILES)
 _COMPARISON_FILES = (_RANKING_FILE, REPORT_FILE)
-
-_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def check_folder(folder: Path, names: Iterable[str], overwrite: bool) -> None:
@@ -136,17 +132,9 @@ def staging(folder: Path) -> Iterator[Path]:
 
 
 def write_csv(table: "pd.DataFrame", path: Path, simulated: bool = False) -> None:
-    """Numbers at full precision, and text that a spreadsheet will not run as a formula."""
-    table = table.assign(source="simulated") if simulated else table.copy()
-    for name in table.select_dtypes(exclude="number"):
-        table[name] = table[name].astype(object).map(_as_text)
-    table.rename(columns=_as_text).to_csv(path, index=False)
+    from bayesrace.data.text import write_escaped
 
-
-def _as_text(value: object) -> object:
-    if isinstance(value, str) and _FORMULA_START.match(value) and not _NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value
+    write_escaped(table.assign(source="simulated") if simulated else table, path)
 
 
 @contextmanager

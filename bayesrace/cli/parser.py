@@ -6,7 +6,9 @@ from typing import Any, NoReturn
 from bayesrace.cli.options import check, compare, demo, fit, recover
 from bayesrace.errors import InputError
 
-_EXIT_STATUS = "Exit status: 0 done, 2 bad input, 3 done but not converged, 130 interrupted."
+_EXIT_STATUS = (
+    "Exit status: 0 done, 2 bad input, 3 done but not converged, 4 a fit failed, 130 interrupted."
+)
 
 
 class _Parser(argparse.ArgumentParser):

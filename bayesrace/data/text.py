@@ -7,14 +7,19 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from bayesrace.data import limits
 from bayesrace.errors import InputError
 
-_NEEDS_ESCAPE = re.compile(r"(?![+-]?[\d.]+(e[+-]?\d+)?$)'*[=+\-@\t\r]")
-_ESCAPED = re.compile(r"'+[=+\-@\t\r]")
+_FORMULA = r"(\s*[=+\-@]|[\t\r])"
+_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+_NEEDS_ESCAPE = re.compile(rf"(?!{_NUMBER}\Z)'*{_FORMULA}")
+_ESCAPED = re.compile(rf"'+{_FORMULA}")
 
 
 def _unzip(path: Path) -> Any:
@@ -52,6 +57,14 @@ def read_text(path: Path, encoding: str) -> str:
             f"{path} is not {encoding} text. Pass encoding='utf-16' for what E-Prime and Excel "
             "call Unicode, or encoding='cp1252' for Western Windows, or save it as 'CSV UTF-8'."
         ) from error
+
+
+def write_escaped(table: pd.DataFrame, path: str | PathLike[str]) -> None:
+    """A CSV with numbers at full precision, and text that a spreadsheet will not run."""
+    table = table.copy()
+    for name in table.select_dtypes(exclude="number"):
+        table[name] = table[name].astype(object).map(escape)
+    table.rename(columns=escape).to_csv(path, index=False)
 
 
 def escape(cell: object) -> object:

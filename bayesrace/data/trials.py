@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from bayesrace.data.describing import describe, describe_in_html
 from bayesrace.data.selecting import selected_rows
 from bayesrace.data.storage import frame_from_dataset, frame_to_dataset
-from bayesrace.data.text import escape
+from bayesrace.data.text import write_escaped
 from bayesrace.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -168,10 +168,7 @@ class Trials:
         """
         # Detection data are known by having no response column.
         detection = bool(self.channels) and self.withheld == "no"
-        frame = self.frame.drop(columns=["response"] if detection else [])
-        for name in frame.select_dtypes(exclude="number"):
-            frame[name] = frame[name].astype(object).map(escape)
-        frame.rename(columns=escape).to_csv(path, index=False)
+        write_escaped(self.frame.drop(columns=["response"] if detection else []), path)
 
     def to_dataset(self) -> xr.Dataset:
         """A Dataset that netCDF can hold, and from which `from_dataset` restores these trials."""

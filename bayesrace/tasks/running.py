@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from bayesrace.custom.definition import own_accumulators
-from bayesrace.errors import ConvergenceWarning, InputError
+from bayesrace.errors import ConvergenceWarning, FitError, InputError
 from bayesrace.tasks.processes import local_processes, usable_cores
 
 # An executor; a number of local processes, where 1 is this one; or None to choose.
@@ -25,14 +25,6 @@ type Task[Result] = Callable[[int], Result]
 
 # What new processes spend on imports and on loading the kernels.
 _START_SECONDS = 5.0
-
-
-class FitError(RuntimeError):
-    """Some fits failed. `failures` has their errors, and `results` what the others gave."""
-
-    def __init__(self, message: str, results: Any = None, failures: Any = None) -> None:
-        super().__init__(message)
-        self.results, self.failures = results, failures
 
 
 @dataclass

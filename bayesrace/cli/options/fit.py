@@ -52,6 +52,11 @@ def add_model_options(add: Any) -> None:
     )
     add("--pooling", choices=("partial", "none", "complete"), help="of participants")
     add("--covariance", choices=("diagonal", "full"), help="of parameters over participants")
+    add(
+        "--omission",
+        action=argparse.BooleanOptionalAction,
+        help="whether people sometimes miss a trial; default: only in detection models",
+    )
     add("--no-lapse", dest="lapse", action="store_false", help="assume that no one guesses")
 
 
