@@ -68,9 +68,9 @@ class TwoStepDesign(Design):
                 if not self._determines(name, participant, first)
             ]:
                 raise InputError(
-                    f"The first step takes {name} from single signals under OR, but for participant "
-                    f"{listing(lacking)} those do not give '{self.free[name].formula}' on every "
-                    f"trial with several signals. {_JOINTLY}"
+                    f"The first step takes {name} from single signals under OR, but for "
+                    f"participant {listing(lacking)} those do not give "
+                    f"'{self.free[name].formula}' on every trial with several signals. {_JOINTLY}"
                 )
 
     def _determines(self, name: str, participant: int, first: np.ndarray) -> bool:
