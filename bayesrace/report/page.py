@@ -16,7 +16,7 @@ from bayesrace.report.figures import Picture, draw_checks
 from bayesrace.report.methods import CRITERIA, Methods
 from bayesrace.report.rendering import render
 from bayesrace.report.subject import Subject
-from bayesrace.results.storage import replacing
+from bayesrace.results.storage import _replacing
 
 type Rivals = Mapping[str, Fit | MLFit] | Sequence[Fit | MLFit]
 
@@ -33,7 +33,7 @@ def write_report(
 ) -> Path:
     """The path is checked before any work, and the file appears whole or not at all."""
     path, fits = Path(path).expanduser(), _with_rivals(fit, rivals)
-    with replacing(path, overwrite) as temporary:
+    with _replacing(path, overwrite) as temporary:
         comparison = Comparison.of(fits, criterion) if len(fits) > 1 or criterion else None
         page = render_page(fit, draw_checks(fit, simulated=False), comparison, simulated=False)
         temporary.write_text(page, encoding="utf-8")
