@@ -46,6 +46,10 @@ def check_probability(name: str, value: object, example: float = 0.95) -> None:
         )
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def listing(items: Iterable[object], limit: int = 8) -> str:
     """Name items in a message: ``"a, b, c"``, or ``"a, b and 5 more"`` beyond the limit."""
     names = [str(item) for item in items]

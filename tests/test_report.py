@@ -8,20 +8,23 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from evidence_cases import fitted
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from studies import RACE, race_study
 from test_results_draws import FORMULAS, known, make_known, study
 
 import bayesrace as br
+from bayesrace.model.describing import Description
 from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.numerics.architectures import ARCHITECTURES
-from bayesrace.report.assumptions import Description, prior_table
+from bayesrace.report.assumptions import prior_table
 from bayesrace.report.comparison import Comparison
 from bayesrace.report.methods import Methods
 from bayesrace.report.page import render_page
 from bayesrace.report.rendering import render
 from bayesrace.report.subject import Subject
+from bayesrace.results.rounding import rounded
 
 LABELS = ["=1+1", "<b>", "$x", "a&amp;b\"'"]
 
@@ -212,9 +215,9 @@ def test_methods_follow_the_window_the_deadline_and_the_exclusions():
 def test_a_printed_model_comes_apart_without_loss(architecture):
     model = br.Model(architecture)
     description = Description.of(model)
-    assert description.assumptions["architecture"].startswith(f"{architecture}: ")
+    assert description.assumptions["architecture"].choice == architecture
     drifts = ACCUMULATORS[model.accumulator].drifts
-    assert description.assumptions["accumulator"] == f"{model.accumulator}: {drifts[model.drift]}"
+    assert description.assumptions["accumulator"] == (model.accumulator, drifts[model.drift])
     shown = Page(model._repr_html_().replace("<br>", " ").replace("</t", " </t")).text
     shown = shown.replace("parameter priors", "")
     assert shown.split() == [
@@ -243,3 +246,49 @@ def test_a_notebook_shows_the_verdict_and_the_summary(maximised):
         assert fit.diagnostics.advice in page.text
         assert len(page.table_with("parameter")) == len(fit.summary())
         assert "style" not in page.tags
+
+
+def test_a_report_can_compare_by_bayes_factors():
+    fits = {kind: fitted(("B",), (5, 20), pooling=kind) for kind in ("complete", "none")}
+    comparison = Comparison.of(fits, "bayes_factor")
+    page, ranking = Page(render_page(fits["none"], [], comparison, False)), comparison.ranking
+    shown = page.table_with("log_ml")["log_ml"].astype(float)
+    np.testing.assert_allclose(shown, ranking["log_ml"], 0, 0.005)
+    assert f"factor of {-ranking['log_bf'].iloc[1]:.2f} over {ranking.index[1]}" in page.text
+    assert all(text in page.text for text in ("Meng, X.-L.", "equal prior probabilities"))
+    assert not re.search("elpd|stacking|Lower is better", page.text)
+
+
+@pytest.mark.parametrize(
+    ("factor", "mcse", "clear"), [(2, 0, False), (4, 0.2, False), (4, 0.1, True)]
+)
+def test_a_bayes_factor_is_clear_only_beyond_three_and_its_error(factor, mcse, clear):
+    columns = {"log_bf": [0, -np.log(factor)], "log_bf_mcse": [0, mcse], "converged": True}
+    conclusion = Comparison(pd.DataFrame(columns, index=list("ab")), []).conclusion
+    assert ("do not clearly separate a from b" not in conclusion) == clear
+
+
+def test_two_step_fits_say_so_and_their_comparison_is_doubted():
+    rows = pd.DataFrame([(1, 0), (0, 1), (1, 1)] * 40, columns=["audio", "visual"])
+    plain = {"lapse": False, "omission": False}
+    models = [br.Model.load(name, **plain) for name in ("later-raab", "later-rho")]
+    values = {"mu": 2.5, "sigma": 0.4, "rho": -0.5}
+    trials = models[1].simulate(rows.assign(rule="OR"), values, 1, channels=list(rows))
+    search = {"seed": 1, "starts": 2, "executor": 1, "progress": False}
+    fits = br.fit_models(models, trials, method="ml", two_step=True, **search)
+    with pytest.warns(br.ReliabilityWarning, match="two-step"):
+        comparison = Comparison.of(fits)
+    assert "may mislead" in comparison.conclusion
+    text = Page(render_page(fits["later-rho"], [], comparison, False)).text
+    assert all(
+        each in text for each in ("Two-step maximum", "in two steps, by", "parameters (rho)")
+    )
+    assert "steps" not in methods(models[1].fit_ml(trials, **search))
+
+
+def test_a_covariate_is_not_rounded_like_an_elpds_column():
+    assert rounded(pd.DataFrame({"se": [0.25], "mean": [1.0]})).iloc[0].tolist() == [
+        "0.25",
+        "1.000",
+    ]
+    assert rounded(pd.DataFrame({"se": [0.26], "elpd": [1.0]})).iloc[0].tolist() == ["0.3", "1.0"]

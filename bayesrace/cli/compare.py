@@ -28,9 +28,9 @@ def run(options: Namespace) -> bool:
 
 
 def describe_ranking(ranking: "pd.DataFrame") -> str:
-    from bayesrace.results.comparison import for_reading, legend
+    from bayesrace.results.comparison import legend
 
-    return f"{legend(ranking)}\n{format_table(for_reading(ranking).reset_index())}"
+    return f"{legend(ranking)}\n{format_table(ranking.reset_index())}"
 
 
 def _draws_file(name: str) -> Path:

@@ -1,5 +1,9 @@
 """A model in words: every assumption and every prior."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bayesrace.design.fixing import Fixing
 from bayesrace.model.priors import LKJ_SHAPE, SD_SHAPE, Prior
 from bayesrace.model.specification import Specification
 from bayesrace.numerics.accumulators import ACCUMULATORS
@@ -9,7 +13,7 @@ _ARCHITECTURES = {
     "race": "one accumulator per response; the first to finish wins",
     "logical": "a yes and a no accumulator per channel, combined by the trial's rule",
     "coactive": "the channels' rates add, into one yes and one no accumulator",
-    "redundant": "an accumulator per present signal; under OR the first responds, else the last",
+    "redundant": "an accumulator per present signal; OR responds to the first, AND needs them all",
 }
 _POOLINGS = {
     "partial": "participants are normal around the group, on the link scale (if 2 or more)",
@@ -20,37 +24,84 @@ _COVARIANCES = {
     "diagonal": "a participant's coefficients are independent, given the group",
     "full": f"a participant's coefficients are correlated, with an LKJ({LKJ_SHAPE:g}) prior",
 }
+_BREAKING = "with probability 1 - p, one channel decides alone"
+_GUESSING = "a guess is any response, at a time with density 1/(1 + rt)^2"
+
+
+class Assumption(NamedTuple):
+    """The `choice` is empty where the topic is a switch, or a list."""
+
+    choice: str
+    meaning: str
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, self))
+
+
+class ParameterText(NamedTuple):
+    formula: str
+    meaning: str
+    priors: list[str]
+
+
+class Description(NamedTuple):
+    """A model's assumptions by topic, and its parameters other than those fixed everywhere."""
+
+    assumptions: dict[str, Assumption]
+    parameters: list[ParameterText]
+
+    @classmethod
+    def of(cls, model: Specification) -> "Description":
+        constant = {fixing.parameter for fixing in model.all_fixings if not fixing.where}
+        free = [name for name in model.parameters if name not in constant]
+        return cls(assumptions_of(model), [_parameter_text(model, name) for name in free])
+
+
+ABSENT, NOTHING_FIXED = Assumption("", "none"), Assumption("", "nothing")
 
 
 def describe(model: Specification) -> str:
-    breaking = "with probability 1 - p, one channel decides alone"
-    guessing = "a guess is any response, at a time with density 1/(1 + rt)^2"
+    description = Description.of(model)
+    lines = [f"Model {model.name}".strip()]
+    lines += [f"  {topic:<14}{each}" for topic, each in description.assumptions.items()]
+    for formula, meaning, priors in description.parameters:
+        lines += ["", f"  {formula}    [{meaning}]", *(f"    {prior}" for prior in priors)]
+    return "\n".join(lines)
+
+
+def assumptions_of(model: Specification) -> dict[str, Assumption]:
+    def switch(on: bool, meaning: str) -> Assumption:
+        return Assumption("", meaning) if on else ABSENT
+
     drifts = ACCUMULATORS[model.accumulator].drifts
-    assumptions = {
-        "architecture": f"{model.architecture}: {_ARCHITECTURES[model.architecture]}",
-        "accumulator": f"{model.accumulator}: {drifts[model.drift]}",
-        "rule breaking": breaking if model.rule_breaking else "none",
-        "omission": "a trial may be missed, whatever its stimulus" if model.omission else "none",
-        "lapse": guessing if model.lapse else "none",
-        "pooling": f"{model.pooling}: {_POOLINGS[model.pooling]}",
-        "fixed": "; ".join(map(str, model.all_fixings)) or "nothing",
+    found = {
+        "architecture": Assumption(model.architecture, _ARCHITECTURES[model.architecture]),
+        "accumulator": Assumption(model.accumulator, drifts[model.drift]),
+        "rule breaking": switch(model.rule_breaking, _BREAKING),
+        "omission": switch(model.omission, "a trial may be missed, whatever its stimulus"),
+        "lapse": switch(model.lapse, _GUESSING),
+        "pooling": Assumption(model.pooling, _POOLINGS[model.pooling]),
+        "fixed": list_fixings(model.all_fixings),
     }
     if model.settled:
-        assumptions["settled"] = "a channel's first finisher settles it"
+        found["settled"] = Assumption("", "a channel's first finisher settles it")
     if model.pooling == "partial":
-        assumptions["covariance"] = f"{model.covariance}: {_COVARIANCES[model.covariance]}"
-    lines = [f"Model {model.name}".strip()]
-    lines += [f"  {topic:<14}{text}" for topic, text in assumptions.items()]
-    constant = {fixing.parameter for fixing in model.all_fixings if not fixing.where}
-    priors = model.all_priors
-    for name, formula in model.all_formulas.items():
-        if name not in constant:
-            parameter = model.parameters[name]
-            lines += ["", f"  {formula}    [{parameter.meaning}; {parameter.link} link]"]
-            lines += _prior_lines(parameter, priors[name], model.pooling, _has_effects(model, name))
-            if () not in formula.terms:
-                lines.append("    (if every term has a covariate, there is no average)")
-    return "\n".join(lines)
+        found["covariance"] = Assumption(model.covariance, _COVARIANCES[model.covariance])
+    return found
+
+
+def list_fixings(fixings: Sequence[Fixing]) -> Assumption:
+    return Assumption("", "; ".join(map(str, fixings))) if fixings else NOTHING_FIXED
+
+
+def _parameter_text(model: Specification, name: str) -> ParameterText:
+    parameter, formula = model.parameters[name], model.all_formulas[name]
+    lines = _prior_lines(
+        parameter, model.all_priors[name], model.pooling, _has_effects(model, name)
+    )
+    if () not in formula.terms:
+        lines.append("(if every term has a covariate, there is no average)")
+    return ParameterText(str(formula), f"{parameter.meaning}; {parameter.link} link", lines)
 
 
 def _has_effects(model: Specification, name: str) -> bool:
@@ -76,6 +127,6 @@ def _prior_lines(parameter: Parameter, prior: Prior, pooling: str, has_effects: 
         "complete": "Normal({0}, {1:g})",
     }
     return [
-        f"    {part} ~ {templates[pooling].format(*numbers, SD_SHAPE)}{suffix}"
+        f"{part} ~ {templates[pooling].format(*numbers, SD_SHAPE)}{suffix}"
         for part, *numbers in parts
     ]

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from bayesrace.errors import InputError
 from bayesrace.model_free.analysis import PREDICTED, Analysis
 from bayesrace.model_free.samples import Samples
+from bayesrace.results.rounding import rounded
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -151,10 +152,7 @@ def _is_predicted(name: str, parts: Iterable[str]) -> bool:
 
 
 def _text(table: pd.DataFrame) -> str:
-    shown = table.astype(object)
-    for name in table.select_dtypes("float"):
-        shown[name] = [f"{value:.3g}" for value in table[name]]
-    shown = shown.mask(table.isna(), "")
+    shown = rounded(table, ".3g")
     text = shown.to_string(index=False)
     if len(text.partition("\n")[0]) > _LINE and len(table) <= 4:
         # A few rows of many columns read better on their side.

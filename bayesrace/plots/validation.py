@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bayesrace.errors import InputError
+from bayesrace.errors import InputError, count
 from bayesrace.numerics.packing import Floats
+from bayesrace.plots.curves import COLOURS
 from bayesrace.plots.layout import MOST_PANELS, TEXT, Keys, Layout, Panel
 
 _SIZE = ["participants", "trials"]
-_PASSED, _FAILED, _BAND = "#0072B2", "#D55E00", "0.88"
+_PASSED, _FAILED, _BAND = COLOURS[0], COLOURS[1], "0.88"
 _LEVELS = {
     "group": "group",
     "group_mean": "group mean",
@@ -116,7 +117,7 @@ def _cell_name(parameter: str, cell: str) -> str:
 
 
 def _size_name(participants: int, trials: int) -> str:
-    return f"{participants} participant{'s' * (participants > 1)}, {trials} trials each"
+    return f"{count(participants, 'participant')}, {trials} trials each"
 
 
 def _titled(layout: Layout, title: str) -> Figure:

@@ -1,46 +1,26 @@
-"""What a model assumes, in its own printed words, and its priors for one set of trials."""
+"""What a model assumes for one set of trials, and its priors there."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import pandas as pd
 
 from bayesrace.design.design import Design
-from bayesrace.model.describing import describe
+from bayesrace.model.describing import Assumption, assumptions_of, list_fixings
 from bayesrace.model.priors import SD_SHAPE, Hierarchy
 from bayesrace.model.specification import Specification
 
-# A printed model gives each assumption's topic this many characters, indent included.
-_TOPIC_WIDTH = 16
 _BAYESIAN_TOPICS = ("pooling", "covariance")
-
-
-class Description(NamedTuple):
-    """A printed model in parts: its assumptions by topic, and the lines on each parameter."""
-
-    assumptions: dict[str, str]
-    parameters: list[list[str]]
-
-    @classmethod
-    def of(cls, model: Specification) -> "Description":
-        first, *blocks = describe(replace(model, name="")).split("\n\n")
-        _, *lines = first.splitlines()
-        return cls(
-            {line[:_TOPIC_WIDTH].strip(): line[_TOPIC_WIDTH:].strip() for line in lines},
-            [[line.strip() for line in block.splitlines()] for block in blocks],
-        )
 
 
 def assumptions_in_force(
     model: Specification, design: Design, hierarchy: Hierarchy | None
-) -> dict[str, str]:
+) -> dict[str, Assumption]:
     """One participant cannot be pooled, and maximum likelihood has no `hierarchy` at all."""
     if hierarchy:
         covariance = "full" if hierarchy.correlated else "diagonal"
         model = replace(model, pooling=hierarchy.pooling, covariance=covariance)
-    found = Description.of(model).assumptions
-    fixings = [str(fixing) for each in design.parameters.values() for fixing in each.fixings]
-    found["fixed"] = "; ".join(fixings) or "nothing"
+    fixings = [fixing for each in design.parameters.values() for fixing in each.fixings]
+    found = assumptions_of(model) | {"fixed": list_fixings(fixings)}
     return {
         topic: text for topic, text in found.items() if hierarchy or topic not in _BAYESIAN_TOPICS
     }

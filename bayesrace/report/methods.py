@@ -5,16 +5,22 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bayesrace.custom.definition import OwnAccumulator
 from bayesrace.data import Trials
+from bayesrace.errors import count, listing
 from bayesrace.fit import Fit
+from bayesrace.ml.steps import INTERACTIONS
 from bayesrace.ml_fit import MLFit
+from bayesrace.model.describing import ABSENT, NOTHING_FIXED, Assumption
+from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.report.references import Bibliography, Reference
-from bayesrace.report.subject import Subject, count
+from bayesrace.report.subject import Subject
 
 CRITERIA = {
     "loo": "Pareto-smoothed leave-one-trial-out cross-validation",
     "waic": "the widely applicable information criterion",
     "kfold": "K-fold cross-validation over trials",
+    "bayes_factor": "their marginal likelihoods, estimated by bridge sampling",
     "aic": "Akaike's information criterion",
     "bic": "the Bayesian information criterion",
 }
@@ -44,7 +50,7 @@ class Methods:
         if isinstance(fit, Fit):
             sentences += [*_priors(subject), *_sampling(fit, sources), *_convergence(fit, sources)]
         else:
-            sentences += _search(fit)
+            sentences += _search(fit, sources)
         if ranking is not None:
             sentences += _comparison(ranking, sources)
         versions = fit.versions
@@ -106,43 +112,49 @@ def _no_responses(trials: Trials) -> Iterator[str]:
         yield f"Every trial analysed had a response {when}."
 
 
-def _explained(subject: Subject, topic: str) -> tuple[str, str]:
-    """An assumption such as "logical: a yes and a no ..." as its name and its meaning."""
-    name, _, meaning = subject.assumptions[topic].partition(": ")
-    return name, meaning
-
-
 def _model(subject: Subject, sources: Bibliography) -> Iterator[str]:
-    architecture, wiring = _explained(subject, "architecture")
-    accumulator, rates = _explained(subject, "accumulator")
+    assumptions = subject.assumptions
+    architecture, wiring = assumptions["architecture"]
     yield (
         f"We modelled the trials with the {_spelled(architecture)} architecture "
-        f"({sources.cite(architecture, wiring)}) and {_spelled(accumulator)} accumulators "
-        f"({sources.cite(accumulator, rates)})."
+        f"({sources.cite(architecture, wiring)}) and "
+        f"{_accumulators(assumptions['accumulator'], sources)}."
     )
     if further := [
-        f"{_spelled(topic)} ({sources.cite(topic, text)})"
-        for topic, text in subject.assumptions.items()
-        if topic not in _SPELLED_OUT and text != "none"
+        f"{_spelled(topic)} ({sources.cite(topic, each.meaning)})"
+        for topic, each in assumptions.items()
+        if topic not in _SPELLED_OUT and each != ABSENT
     ]:
         yield f"The model also included {_series(further)}."
+    if assumptions["lapse"] != ABSENT and subject.fit.trials.withheld is not None:
+        yield "A guess was always an overt response."
     design = subject.design
     formulas = (f"{each.formula} ({each.parameter.meaning})" for each in design.free.values())
     yield f"Its free parameters followed the formulas {_series(formulas)}."
-    if subject.assumptions["fixed"] != "nothing":
-        yield f"We fixed {subject.assumptions['fixed']}."
+    if assumptions["fixed"] != NOTHING_FIXED:
+        yield f"We fixed {assumptions['fixed']}."
+
+
+def _accumulators(accumulator: Assumption, sources: Bibliography) -> str:
+    name, rates = accumulator
+    if isinstance(ACCUMULATORS[name], OwnAccumulator):
+        # Its name is the user's, and may be spelled like something that has a source.
+        return f'accumulators of our own definition ("{name}")'
+    return f"{_spelled(name)} accumulators ({sources.cite(name, rates)})"
 
 
 def _priors(subject: Subject) -> Iterator[str]:
-    pooling, meaning = _explained(subject, "pooling")
+    pooling, meaning = subject.assumptions["pooling"]
     name = "no" if pooling == "none" else pooling
     yield f"We used {name} pooling: {meaning.removesuffix(' (if 2 or more)')}."
     spread = ""
     if pooling == "partial":
-        covariance, meaning = _explained(subject, "covariance")
+        covariance, meaning = subject.assumptions["covariance"]
         yield f"The covariance was {covariance}: {meaning}."
         spread = ", and the SDs between participants had gamma priors"
     yield f"Coefficients had normal priors on the link scale{spread} (see the table of priors)."
+    if "eta" in subject.design.free:
+        yield "The priors were restricted to values at which every sigma + eta is positive."
     priors = subject.fit.model.all_priors
     if scaled := [name for name in subject.design.free if priors[name].relative]:
         median = subject.fit.trials.frame["rt"].median()
@@ -176,12 +188,24 @@ def _convergence(fit: Fit, sources: Bibliography) -> Iterator[str]:
     yield "We report posterior means and 95% equal-tailed intervals."
 
 
-def _search(fit: MLFit) -> Iterator[str]:
+def _search(fit: MLFit, sources: Bibliography) -> Iterator[str]:
     yield (
-        "We maximised each participant's likelihood separately, by Newton's method from "
-        f"{count(int(fit.estimates.attrs['starts']), 'starting point')}, with "
-        f"{count(fit.parameters, 'parameter')} in all."
+        f"We maximised each participant's likelihood separately{' and in two steps' * fit.two_step}"
+        f", by Newton's method from {count(int(fit.estimates.attrs['starts']), 'starting point')}, "
+        f"with {count(fit.parameters, 'parameter')} in all."
     )
+    if fit.two_step:
+        late = listing(name for name in INTERACTIONS if name in fit.design.free)
+        yield (
+            f"Trials with several signals served only for the interaction parameters ({late}), "
+            "with all others held at their estimates from the remaining trials "
+            f"({sources.cite('two steps')})."
+        )
+    if distorted := fit.diagnostics.distorted:
+        yield (
+            f"The second step's estimates are NOT sound for {_series(distorted)}, some of whose "
+            "trials look like guesses or omissions."
+        )
     if failed := fit.diagnostics.failed:
         yield f"The search did NOT converge for {_series(failed)}."
     else:
@@ -190,12 +214,18 @@ def _search(fit: MLFit) -> Iterator[str]:
 
 def _comparison(ranking: pd.DataFrame, sources: Bibliography) -> Iterator[str]:
     criterion, weight = ranking.attrs["criterion"], ranking.attrs["weight"]
-    source = sources.cite(weight)
+    if criterion == "bayes_factor":
+        weights = "equal prior probabilities"
+    else:
+        source = sources.cite(weight)
+        weights = f"{weight} weights{f' ({source})' if source else ''}"
     yield (
         f"We compared {len(ranking)} models ({_series(map(str, ranking.index))}) by "
-        f"{CRITERIA[criterion]} ({sources.cite(criterion)}), with {weight} weights"
-        f"{f' ({source})' if source else ''}."
+        f"{CRITERIA[criterion]} ({sources.cite(criterion)}), with {weights}."
     )
+    if criterion == "bayes_factor":
+        error = ranking["mcse"].max()
+        yield f"The Monte Carlo error of each log marginal likelihood was at most {error:.2g}."
     if criterion == "loo" and (most := int(ranking["high_k"].max())):
         yield f"In each model, at most {count(most, 'trial')} had too high a Pareto k."
     if failed := list(map(str, ranking.index[~ranking["converged"]])):

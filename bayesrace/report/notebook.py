@@ -4,8 +4,8 @@ import warnings
 from typing import TYPE_CHECKING
 
 from bayesrace.errors import ConvergenceWarning
+from bayesrace.model.describing import Description
 from bayesrace.model.specification import Specification
-from bayesrace.report.assumptions import Description
 from bayesrace.report.rendering import render
 from bayesrace.report.subject import Subject
 

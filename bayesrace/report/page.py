@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from bayesrace.comparing import Fits
 from bayesrace.errors import ConvergenceWarning, InputError
 from bayesrace.fit import Fit
 from bayesrace.inference.diagnostics import LEAST_ESS, MOST_DIVERGENT, MOST_R_HAT
@@ -16,9 +17,8 @@ from bayesrace.report.figures import Picture, draw_checks
 from bayesrace.report.methods import CRITERIA, Methods
 from bayesrace.report.rendering import render
 from bayesrace.report.subject import Subject
-from bayesrace.results.storage import _replacing
-
-type Rivals = Mapping[str, Fit | MLFit] | Sequence[Fit | MLFit]
+from bayesrace.results.comparison import explain_columns
+from bayesrace.results.storage import replacing
 
 # A browser labours over a longer table.
 MOST_ROWS = 5000
@@ -27,13 +27,13 @@ MOST_ROWS = 5000
 def write_report(
     fit: Fit | MLFit,
     path: str | PathLike[str],
-    rivals: Rivals,
+    rivals: Fits,
     criterion: str | None,
     overwrite: bool,
 ) -> Path:
     """The path is checked before any work, and the file appears whole or not at all."""
     path, fits = Path(path).expanduser(), _with_rivals(fit, rivals)
-    with _replacing(path, overwrite) as temporary:
+    with replacing(path, overwrite) as temporary:
         comparison = Comparison.of(fits, criterion) if len(fits) > 1 or criterion else None
         page = render_page(fit, draw_checks(fit, simulated=False), comparison, simulated=False)
         temporary.write_text(page, encoding="utf-8")
@@ -57,6 +57,7 @@ def render_page(
             pictures=pictures,
             comparison=comparison,
             criteria=CRITERIA,
+            explain_columns=explain_columns,
             methods=Methods.of(subject, comparison.ranking if comparison else None),
             **(_about_draws(fit) if isinstance(fit, Fit) else {}),
         )
@@ -71,7 +72,7 @@ def _about_draws(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _with_rivals(fit: Fit | MLFit, rivals: Rivals) -> Rivals:
+def _with_rivals(fit: Fit | MLFit, rivals: Fits) -> Fits:
     """The rivals may include the fit itself, as all that `fit_models` returns would."""
     if isinstance(rivals, Mapping):
         if any(rival is fit for rival in rivals.values()):

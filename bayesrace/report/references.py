@@ -15,15 +15,16 @@ _BUSHMAKIN = Reference(
     "information integration. Cognitive Psychology, 95, 1-16.",
     "10.1016/j.cogpsych.2017.03.001",
 )
+_OTTO = Reference(
+    "Otto & Mamassian, 2012",
+    "Otto, T. U., & Mamassian, P. (2012). Noise and correlations in parallel perceptual decision "
+    "making. Current Biology, 22(15), 1391-1396.",
+    "10.1016/j.cub.2012.05.031",
+)
 # By the name of an architecture, an accumulator, an assumption, a criterion or a method.
 REFERENCES = {
     **dict.fromkeys(("logical", "coactive", "rule breaking"), _BUSHMAKIN),
-    "redundant": Reference(
-        "Otto & Mamassian, 2012",
-        "Otto, T. U., & Mamassian, P. (2012). Noise and correlations in parallel perceptual "
-        "decision making. Current Biology, 22(15), 1391-1396.",
-        "10.1016/j.cub.2012.05.031",
-    ),
+    **dict.fromkeys(("redundant", "two steps"), _OTTO),
     "lba": Reference(
         "Brown & Heathcote, 2008",
         "Brown, S. D., & Heathcote, A. (2008). The simplest complete model of choice response "
@@ -91,6 +92,11 @@ REFERENCES = {
         "Yao, Y., Vehtari, A., Simpson, D., & Gelman, A. (2018). Using stacking to average "
         "Bayesian predictive distributions. Bayesian Analysis, 13(3), 917-1007.",
         "10.1214/17-BA1091",
+    ),
+    "bayes_factor": Reference(
+        "Meng & Wong, 1996",
+        "Meng, X.-L., & Wong, W. H. (1996). Simulating ratios of normalizing constants via a "
+        "simple identity: A theoretical exploration. Statistica Sinica, 6(4), 831-860.",
     ),
     "aic": Reference(
         "Akaike, 1974",

@@ -6,14 +6,12 @@ from functools import cached_property
 import pandas as pd
 
 from bayesrace.design.design import Design
+from bayesrace.errors import count
 from bayesrace.fit import Fit
 from bayesrace.ml_fit import MLFit
+from bayesrace.model.describing import Assumption
 from bayesrace.model.priors import Hierarchy
 from bayesrace.report.assumptions import assumptions_in_force
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Subject:
         return self.fit.hierarchy if isinstance(self.fit, Fit) else None
 
     @cached_property
-    def assumptions(self) -> dict[str, str]:
+    def assumptions(self) -> dict[str, Assumption]:
         return assumptions_in_force(self.fit.model, self.design, self.hierarchy)
 
     @property
@@ -39,6 +37,12 @@ class Subject:
         return (
             f"{count(len(trials), 'trial')} from {count(len(trials.participants), 'participant')}"
         )
+
+    @property
+    def sound(self) -> bool:
+        """Whether every estimate may be reported."""
+        found = self.fit.diagnostics
+        return found.converged and not (isinstance(self.fit, MLFit) and found.distorted)
 
     @property
     def verdict(self) -> list[str]:
