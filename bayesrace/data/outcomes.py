@@ -117,6 +117,12 @@ def codes_from_correctness(
     if design.withheld is not None:
         held_back = codes == design.responses.index(design.withheld)
         _refuse_timed_withholding(table, column, responded & held_back)
+        table.refuse(
+            column,
+            right.isin([False]) & ~responded & ~missed & ~held_back,
+            "That trial called for no response, so an error there is a false alarm, yet it has no "
+            "RT. If an RT marks every response, leave correct= out.",
+        )
     return np.where(responded, codes, -1)
 
 
