@@ -1,7 +1,5 @@
 """`Model`: a specification, with everything that can be done with it."""
 
-import os
-import secrets
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +12,15 @@ import xarray as xr
 
 from bayesrace.data import Trials, read_design
 from bayesrace.design.values import Values, look_up
-from bayesrace.errors import ConvergenceWarning, InputError, ReliabilityWarning, check_whole
+from bayesrace.errors import (
+    ConvergenceWarning,
+    InputError,
+    ReliabilityWarning,
+    check_seed,
+    check_whole,
+)
 from bayesrace.fit import Fit
+from bayesrace.inference.cores import usable_cores
 from bayesrace.inference.feasibility import check_feasible
 from bayesrace.inference.sampling import sample_posterior
 from bayesrace.inference.settings import Settings
@@ -29,6 +34,7 @@ from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.simulator import simulate
 from bayesrace.results.predictions import Predictions, predict
 from bayesrace.tasks.running import Workers
+from bayesrace.tasks.seeds import given_or_new
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -171,15 +177,16 @@ class Model(Specification):
         draws
             Per chain. By default the sampler goes on until it has converged or used its budget.
         cores
-            How many chains run at once; by default, one per processor.
+            How many chains run at once; by default, one per processor that this process may use, or
+            just one inside a worker process.
         target_accept
             NUTS's first acceptance target. Higher means smaller steps.
         compress
             Whether the sampler may summarise each cell's trials by a Gauss rule. The summary is
             checked against the real trials either way.
         """
-        seed = secrets.randbits(32) if seed is None else seed
-        cores = (os.cpu_count() or 1) if cores is None else cores
+        seed = given_or_new(seed)
+        cores = usable_cores() if cores is None else cores
         settings = Settings(seed, chains, draws, cores, target_accept, compress, progress)
         hierarchy = self.hierarchy(trials)
         check_feasible(hierarchy.design)
@@ -214,8 +221,7 @@ class Model(Specification):
         executor
             Where the searches run, as in `fit_models`. It does not change the estimates.
         """
-        seed = secrets.randbits(32) if seed is None else seed
-        check_whole("seed", seed, 0)
+        seed = given_or_new(seed)
         check_whole("starts", starts, 1)
         design = self.design(trials)
         if two_step not in (False, True):
@@ -231,6 +237,5 @@ class Model(Specification):
 
 
 def _generator(seed: int | None) -> np.random.Generator:
-    if seed is not None:
-        check_whole("seed", seed, 0)
+    check_seed(seed)
     return np.random.default_rng(seed)

@@ -148,7 +148,7 @@ def _rank_posteriors(
 
 
 def _rank_evidence(named: dict[str, Fit], frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    pooled = any(fit._hierarchy.pooling != "none" for fit in named.values())
+    pooled = any(fit.hierarchy.pooling != "none" for fit in named.values())
     if columns and (pooled or columns != ["participant"]):
         raise InputError(
             "A marginal likelihood belongs to all the trials that share any parameter, so Bayes "

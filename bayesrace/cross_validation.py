@@ -19,6 +19,7 @@ from bayesrace.results.draws import count_draws, recover_coefficients, spread_dr
 from bayesrace.results.folds import assign_folds, log_predictive_density
 from bayesrace.tasks.checkpoints import Checkpoint, Folder
 from bayesrace.tasks.running import Workers, run_tasks
+from bayesrace.tasks.seeds import derived_seed
 
 FOLDS, SEED = 10, 0
 
@@ -98,17 +99,22 @@ def describe_failed_folds(scores: xr.Dataset) -> str:
         return ""
     return (
         f"NOT CONVERGED: the refits without folds {listing(failed)}. Do not report this K-fold "
-        "score; call br.kfold again with a higher target_accept, or simplify the model."
+        "score; call br.kfold again with more draws or a higher target_accept, or simplify the "
+        "model."
     )
 
 
 def _sampled_with(fit: Fit) -> dict[str, Any]:
-    """The options that a fit records. Its `target_accept` is the one that it ended up needing."""
+    """The options that a fit records. Its `target_accept` is the one that it ended up needing,
+    and so is `compress` if it came to use every trial.
+    """
     record = fit.datatree["sample_stats"].attrs
     options: dict[str, Any] = {"chains": fit.datatree["posterior"].sizes["chain"]}
     if "target_accept" in record:
         options["target_accept"] = float(record["target_accept"])
-    if record.get("likelihood_points") == len(fit.trials):
+    if record.get("requested_draws"):
+        options["draws"] = int(record["requested_draws"])
+    if not record.get("compress", True) or record.get("likelihood_points") == len(fit.trials):
         options["compress"] = False
     return options
 
@@ -116,7 +122,7 @@ def _sampled_with(fit: Fit) -> dict[str, Any]:
 def _refit(
     fit: Fit, folds: Indices, fitter: Fitter, executor: Workers, checkpoint: Folder, progress: bool
 ) -> dict[int, dict[str, Any]]:
-    model, seed = Model(**fit.model.to_dict()), int(fit.datatree["sample_stats"].attrs["seed"])
+    model, seed = Model(**fit.model.to_dict()), fit.seed
     inputs = {"model": model, "data": fit.trials, "folds": folds}
     kept = Checkpoint(checkpoint, seed, inputs | {"settings": fitter.settings})
     kept.begin()
@@ -162,8 +168,7 @@ def _score_fold(
         held_out = design.bind(trials.subset(held))
     except InputError as error:
         raise InputError(f"Its trials cannot be predicted from the others. {error}") from error
-    seed = int(np.random.SeedSequence([*entropy, *b"refit"]).generate_state(1)[0])
-    refit = fitter.fit(model, training, seed, cores)
+    refit = fitter.fit(model, training, derived_seed(entropy, b"refit"), cores)
     posterior = refit.datatree["posterior"].to_dataset()
     chosen = spread_draws(posterior, min(count_draws(posterior), MOST_DRAWS))
     elpd = log_predictive_density(held_out, recover_coefficients(design, posterior, chosen))

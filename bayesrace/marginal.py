@@ -60,7 +60,7 @@ def marginal_likelihood(
         )
     check_converged(fit, fit.name)
     rng = prediction_generator(seed, fit.seed)
-    target, posterior = Target.of(fit._hierarchy), fit._posterior
+    target, posterior = Target.of(fit.hierarchy), fit.datatree["posterior"].to_dataset()
     # The matrices are small, so BLAS's threads would only spin.
     with threadpool_limits(1):
         mass = prior_mass(target, posterior, rng)

@@ -1,13 +1,14 @@
 """`prior_sensitivity`: which estimates would move if the priors were a little stronger."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats import psense_summary
 
-from bayesrace.errors import InputError
+from bayesrace.errors import ConvergenceWarning, InputError
 from bayesrace.evidence.group import read_draws
 from bayesrace.fit import Fit
 from bayesrace.inference.target import Target
@@ -47,12 +48,17 @@ def prior_sensitivity(
         )
     if participants and statistic != "median":
         raise InputError(f"statistic={statistic!r} describes the group: drop participants=True.")
-    posterior = fit._posterior
-    tables = _Draws(fit._hierarchy, posterior, fit.diagnostics.table, 0.95)
-    table = tables.participants() if participants else tables.group(statistic)
+    posterior = fit.datatree["posterior"].to_dataset()
+    tables = Tables(fit.hierarchy, posterior, fit.diagnostics.table, 0.95)
+    free = fit.hierarchy.design.free.values()
+    if participants:
+        table, draws = tables.participant_rows(), map(tables.participant_draws, free)
+    else:
+        table = tables.group_rows(statistic)
+        draws = map(partial(tables.group_draws, statistic=statistic), free)
     shape, dims = (posterior.sizes["chain"], posterior.sizes["draw"]), ("chain", "draw")
-    values = np.stack(table.pop("mean").tolist(), axis=-1).reshape(*shape, -1)
-    prior, likelihood = _log_densities(Target.of(fit._hierarchy), posterior).reshape(2, *shape)
+    values = np.hstack(list(draws)).reshape(*shape, -1)
+    prior, likelihood = _log_densities(Target.of(fit.hierarchy), posterior).reshape(2, *shape)
     groups = {
         "posterior": xr.Dataset({"value": ((*dims, "row"), values)}, {"row": table.index}),
         "log_prior": xr.Dataset({"prior": (dims, prior)}),
@@ -63,14 +69,9 @@ def prior_sensitivity(
         warnings.filterwarnings("ignore", "DataTree.ds is deprecated", FutureWarning)
         found = psense_summary(xr.DataTree.from_dict(groups), sample_dims=dims, round_to=15)
     table.columns = clear_of(_COLUMNS, list(table))
-    return fit._checked(table.assign(**{name: found[name].to_numpy() for name in _COLUMNS}))
-
-
-class _Draws(Tables):
-    """The same rows, with their draws where the mean would be."""
-
-    def _describe(self, draws: Floats, checks: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame({"mean": list(draws.T)})
+    if not fit.diagnostics.converged:
+        warnings.warn(fit.diagnostics.advice, ConvergenceWarning, stacklevel=2)
+    return table.assign(**{name: found[name].to_numpy() for name in _COLUMNS})
 
 
 def _log_densities(target: Target, posterior: xr.Dataset) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from studies import RACE, race_study
 from test_results_draws import known, make_known, refit, study
 
 import bayesrace as br
@@ -130,3 +131,18 @@ def test_the_two_methods_are_not_mixed():
     model = br.Model("logical", formulas=["v ~ match", "B ~ 1", "sv ~ 1"], lapse=False)
     with pytest.raises(br.InputError, match="share no criterion"):
         br.compare([known("partial").fit, model.fit_ml(study(), seed=1, starts=1, progress=False)])
+
+
+@pytest.mark.filterwarnings("ignore::bayesrace.ConvergenceWarning")
+@pytest.mark.parametrize("asked", [{"draws": 30}, {"draws": 40, "compress": False}])
+def test_refits_of_a_saved_fit_keep_what_was_asked_for(asked, tmp_path, monkeypatch):
+    trials, seen = race_study(1, 120, seed=1)[0], []
+    RACE.fit(trials, seed=1, chains=2, cores=1, progress=False, **asked).save(tmp_path / "fit.nc")
+
+    def record(model, trials, **options):
+        seen.append({name: options[name] for name in ("draws", "compress") if name in options})
+        return make_known(model, trials).fit
+
+    monkeypatch.setattr(br.Model, "fit", record)
+    br.kfold(br.load(tmp_path / "fit.nc"), 2, executor=1)
+    assert seen == [asked] * 2

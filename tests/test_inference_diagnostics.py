@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 
 from bayesrace.inference.diagnostics import Diagnostics
 from bayesrace.inference.mixing import mixing
-from bayesrace.inference.policy import MOST_RUNS, Remedy, choose_remedy, draws_wanted
+from bayesrace.inference.policy import MOST_RUNS, Remedy, choose_remedy, draws_wanted, early_remedy
 
 
 @settings(max_examples=40)
@@ -119,3 +119,16 @@ def test_the_budget_always_ends(r_hat, ess, divergences, error):
     assert choose_remedy(found, 2000, 2000, MOST_RUNS) is Remedy.NONE
     if choose_remedy(found, 1000, 2000, 1) is Remedy.MORE_DRAWS:
         assert draws_wanted(found, 1000) > 1000
+
+
+@pytest.mark.parametrize(
+    ("error", "divergences", "remedy"),
+    [
+        (0.03, 4, Remedy.MORE_DRAWS),
+        (0.03, 5, Remedy.SHORTER_STEPS),
+        (0.05, 5, Remedy.MORE_NODES),
+        (np.nan, 0, Remedy.MORE_NODES),
+    ],
+)
+def test_a_run_is_given_up_early_only_if_it_is_bound_to_fail(error, divergences, remedy):
+    assert early_remedy(error, divergences, 4000) is remedy

@@ -14,7 +14,7 @@ from studies import RACE, race_study, with_rt
 import bayesrace as br
 from bayesrace.inference import policy
 from bayesrace.inference.mixing import mixing
-from bayesrace.inference.settings import Progress
+from bayesrace.inference.progress import Progress
 
 
 def fit(model, trials, seed=1, **options):

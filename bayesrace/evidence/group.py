@@ -11,6 +11,7 @@ from bayesrace.inference.target import Target
 from bayesrace.model.priors import LKJ_SHAPE, SD_SHAPE
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.results.draws import recover_coefficients, select
+from bayesrace.results.population import correlation_matrices
 
 # Draws are taken in batches, so that an array over units holds about this many numbers.
 _BATCH_NUMBERS = 200_000
@@ -116,11 +117,8 @@ def read_draws(target: Target, posterior: xr.Dataset, draws: Indices) -> tuple[G
         return no_groups, mean[:, None]
     scatter = np.log(select(posterior, "group_sd", {"term": design.term_names}, draws))
     if hierarchy.correlated:
-        names, below = design.coefficient_names, np.tril_indices(design.size, -1)
-        pairs = [f"{names[j]} | {names[i]}" for i, j in zip(*below, strict=True)]
-        matrix = np.tile(np.eye(design.size), (len(draws), 1, 1))
-        matrix[:, *below] = select(posterior, "correlation", {"pair": pairs}, draws)
-        factor = np.linalg.cholesky(matrix)
+        below = np.tril_indices(design.size, -1)
+        factor = np.linalg.cholesky(correlation_matrices(design, posterior, draws))
         remaining = np.cumsum(factor[..., ::-1] ** 2, axis=-1)[..., ::-1]
         partial = factor[:, *below] / np.sqrt(remaining[:, *below])
         scatter = np.hstack([scatter, np.arctanh(partial)])

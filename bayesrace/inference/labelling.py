@@ -1,5 +1,6 @@
 """Draws of coefficients as a labelled posterior on the natural scale."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,16 @@ def group_cells(parameter: ParameterDesign, pooling: str) -> pd.DataFrame:
     if pooling == "none" or not parameter.between_columns:
         return parameter.cells
     return parameter.groups.merge(parameter.cells, how="cross")
+
+
+def pair_label(first: str, second: str) -> str:
+    """A correlation's label, from its two coefficients in the design's order."""
+    return f"{first} | {second}"
+
+
+def pair_labels(names: Sequence[str]) -> list[str]:
+    """For the elements of a correlation matrix at `np.tril_indices(len(names), -1)`."""
+    return [pair_label(first, second) for i, second in enumerate(names) for first in names[:i]]
 
 
 def label_posterior(hierarchy: Hierarchy, draws: Parameters) -> xr.Dataset:
@@ -61,7 +72,6 @@ def label_posterior(hierarchy: Hierarchy, draws: Parameters) -> xr.Dataset:
         variables["group_sd"] = (*_SAMPLE, "term"), draws.group_sd
         coords["term"] = design.term_names
     if hierarchy.correlated:
-        names, pairs = design.coefficient_names, zip(*np.tril_indices(design.size, -1), strict=True)
         variables["correlation"] = (*_SAMPLE, "pair"), draws.correlation
-        coords["pair"] = [f"{names[j]} | {names[i]}" for i, j in pairs]
+        coords["pair"] = pair_labels(design.coefficient_names)
     return xr.Dataset(variables, coords)

@@ -17,6 +17,8 @@ MOST_RUNS = 4
 MOST_DRAWS = 10_000
 MOST_NUMBERS = 30_000_000
 FIRST_DRAWS = 1000
+# A run that could be restarted is first looked at after this many draws per chain.
+EARLY_DRAWS = 300
 
 
 class Remedy(Enum):
@@ -41,6 +43,17 @@ def draws_wanted(found: Diagnostics, count: int) -> int:
     if shortfall <= 1:
         return count
     return int(np.ceil(count * np.fmin(shortfall, 1000) * 1.15 / 100)) * 100
+
+
+def checks_early(most: int | None, run: int) -> bool:
+    return most is not None and run < MOST_RUNS
+
+
+def early_remedy(likelihood_error: float, divergences: int, planned: int) -> Remedy:
+    """After `EARLY_DRAWS`, give up only on a run that will fail at its `planned` draws in all."""
+    if not likelihood_error <= 2 * MOST_LIKELIHOOD_ERROR:
+        return Remedy.MORE_NODES
+    return Remedy.SHORTER_STEPS if divergences > MOST_DIVERGENT * planned else Remedy.MORE_DRAWS
 
 
 def choose_remedy(found: Diagnostics, count: int, most: int | None, run: int) -> Remedy:

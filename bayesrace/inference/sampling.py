@@ -12,27 +12,25 @@ from bayesrace.inference.approximation import Approximation
 from bayesrace.inference.chains import Chains
 from bayesrace.inference.compression import EXACT, Compressor
 from bayesrace.inference.coordinates import Coordinates, Parameters
-from bayesrace.inference.diagnostics import (
-    MOST_DIVERGENT,
-    MOST_LIKELIHOOD_ERROR,
-    Diagnostics,
-)
+from bayesrace.inference.diagnostics import MOST_LIKELIHOOD_ERROR, Diagnostics
 from bayesrace.inference.labelling import label_posterior
 from bayesrace.inference.policy import (
+    EARLY_DRAWS,
     FIRST_DRAWS,
-    MOST_RUNS,
     Remedy,
+    checks_early,
     choose_remedy,
     draws_wanted,
+    early_remedy,
     most_draws,
 )
-from bayesrace.inference.settings import Progress, Settings
+from bayesrace.inference.progress import Progress
+from bayesrace.inference.settings import Settings
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import Hierarchy
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.parameters import NON_DECISION_TIME
 
-_EARLY_DRAWS = 300
 _TUNE = 150
 # Measured: effective draws per gradient are the same from 0.9 up to here, and divergences fewer.
 _TARGET_ACCEPT = 0.96
@@ -135,16 +133,13 @@ class _Sampler:
         report = self.progress.stage("Sampling" if run == 1 else f"Sampling again ({run})")
         sizes = settings.chains, settings.cores, _TUNE, most or count
         with Chains(coordinates, self.rng, *sizes, target_accept=self.target_accept) as chains:
-            if most and run < MOST_RUNS:
-                chains.extend_to(_EARLY_DRAWS, report, planned=count)
-                if (
-                    not self._verify(coordinates.target, chains.parameters())
-                    <= 2 * MOST_LIKELIHOOD_ERROR
-                ):
-                    return Remedy.MORE_NODES, chains.parameters(), None
-                allowed = MOST_DIVERGENT * count * settings.chains
-                if chains.statistics()["diverging"].sum() > allowed:
-                    return Remedy.SHORTER_STEPS, chains.parameters(), None
+            if checks_early(most, run):
+                chains.extend_to(EARLY_DRAWS, report, planned=count)
+                error = self._verify(coordinates.target, chains.parameters())
+                divergences = int(chains.statistics()["diverging"].sum())
+                remedy = early_remedy(error, divergences, count * settings.chains)
+                if remedy is not Remedy.MORE_DRAWS:
+                    return remedy, chains.parameters(), None
             while True:
                 chains.extend_to(count, report)
                 sample = self._check(
@@ -162,6 +157,9 @@ class _Sampler:
         posterior = label_posterior(target.hierarchy, draws)
         record = {
             "seed": str(self.settings.seed),
+            # What the user asked for, in types that netCDF keeps: 0 draws is "until converged".
+            "requested_draws": int(self.settings.draws or 0),
+            "compress": int(bool(self.settings.compress)),
             "runs": run,
             "target_accept": self.target_accept,
             "likelihood_points": len(target.likelihood.rt),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayesrace.data import Trials
-from bayesrace.errors import InputError, check_whole
+from bayesrace.errors import InputError, check_seed
 from bayesrace.model_free.accuracy import nrpc
 from bayesrace.model_free.bounds import race_bounds
 from bayesrace.model_free.comparisons import Columns, named_columns, rules_with_detection
@@ -62,8 +62,7 @@ def check_trials(
     # A mistyped argument is an error, and no reason to skip a test.
     columns, by_level = named_columns(samples.trials, by)
     rules_with_detection(singles)
-    if seed is not None:
-        check_whole("seed", seed, 0)
+    check_seed(seed)
     data = samples.trials if samples.predictions is None else samples.predictions
     results, skipped = {}, {}
     for name, test in TESTS.items():

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesrace.errors import InputError, check_whole
+from bayesrace.errors import InputError, check_probability, check_seed, check_whole
 from bayesrace.model_free.analysis import Analysis, Measured, Values, standard_error
 from bayesrace.model_free.comparisons import Columns, Comparison, compare_signals
 from bayesrace.model_free.result import Result, refuse_window
 from bayesrace.model_free.samples import Samples, Source, cdf
-from bayesrace.results.estimates import check_share, ratio
+from bayesrace.results.estimates import ratio
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -225,11 +225,10 @@ def _checked_levels(quantiles: Sequence[float], permutations: int, seed: int | N
     check_whole("permutations", permutations, 1)
     if permutations > MOST_PERMUTATIONS:
         raise InputError(f"permutations is at most {MOST_PERMUTATIONS:,}, not {permutations:,}.")
-    if seed is not None:
-        check_whole("seed", seed, 0)
+    check_seed(seed)
     levels = np.ravel(quantiles).tolist()
     if not 0 < len(levels) < 100:
         raise InputError(f"Give from 1 to 99 quantiles, not {len(levels)}.")
     for level in levels:
-        check_share("A quantile", level, 0.1)
+        check_probability("A quantile", level, 0.1)
     return np.unique(levels)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from bayesrace.data import Trials
-from bayesrace.errors import InputError
-from bayesrace.results.estimates import Estimates, central_interval, check_share
+from bayesrace.errors import InputError, check_probability
+from bayesrace.results.estimates import Estimates, central_interval
 
 if TYPE_CHECKING:
     from bayesrace.numerics.packing import Floats, Indices
@@ -52,7 +52,7 @@ class Samples:
 
     @classmethod
     def of(cls, source: Source, draws: int, seed: int | None, interval: float) -> Samples:
-        check_share("interval", interval, 0.95)
+        check_probability("interval", interval)
         if not isinstance(source, Trials):
             return cls._predicted(source, draws, seed, interval)
         samples = cls(source, None, interval)

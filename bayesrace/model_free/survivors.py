@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesrace.data import Trials
+from bayesrace.errors import check_probability
 from bayesrace.model_free.analysis import Analysis, Values, welch_test
 from bayesrace.model_free.comparisons import Columns, Comparison, compare_signals
 from bayesrace.model_free.result import CurveResult, refuse_window
 from bayesrace.model_free.samples import NO, YES, Cell, Samples, Source, count_by
-from bayesrace.results.estimates import check_share, mean_of_existing, ratio
+from bayesrace.results.estimates import mean_of_existing, ratio
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -72,7 +73,7 @@ def sic(
     `alpha` is the level of the tests that name the architecture. The other arguments are those of
     `race_bounds`.
     """
-    check_share("alpha", alpha, 0.05)
+    check_probability("alpha", alpha, 0.05)
     samples = Samples.of(source, draws, seed, interval)
     comparisons, notes = compare_signals(samples.trials, by, {}, match_levels=False)
     analysis = Analysis(samples, [_factorial(samples.trials, one) for one in comparisons])

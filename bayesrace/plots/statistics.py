@@ -11,13 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesrace.errors import InputError
+from bayesrace.errors import InputError, check_probability
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.plots.grouping import Grouping
 from bayesrace.results.estimates import (
     Estimates,
     central_interval,
-    check_share,
     mean_of_existing,
     ratio,
 )
@@ -49,7 +48,7 @@ class Check:
     scored: bool = False
 
     def __post_init__(self) -> None:
-        check_share("interval", self.interval, 0.95)
+        check_probability("interval", self.interval)
         if len(self.outcomes) > MOST_RESPONSES:
             raise InputError(
                 f"A plot can tell {MOST_RESPONSES} responses apart, not {len(self.outcomes)}. Read "

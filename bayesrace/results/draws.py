@@ -19,9 +19,13 @@ def count_draws(posterior: xr.Dataset) -> int:
     return posterior.sizes["chain"] * posterior.sizes["draw"]
 
 
+def evenly_spaced(count: int, among: int) -> Indices:
+    return (2 * np.arange(count) + 1) * among // (2 * count)
+
+
 def spread_draws(posterior: xr.Dataset, count: int) -> Indices:
     """Evenly spaced places in the chains laid end to end. They repeat if there are too few."""
-    return (2 * np.arange(count) + 1) * count_draws(posterior) // (2 * count)
+    return evenly_spaced(count, count_draws(posterior))
 
 
 def positions(posterior: xr.Dataset, dim: str, labels: Sequence[str]) -> Indices:

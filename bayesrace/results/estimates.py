@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-
-from bayesrace.errors import InputError
 
 if TYPE_CHECKING:
     from bayesrace.numerics.packing import Floats
@@ -34,11 +31,6 @@ class Estimates:
     def central(self) -> Floats:
         """What was observed or, failing that, what is predicted."""
         return self.median if self.observed is None else self.observed
-
-
-def check_share(name: str, value: object, example: float) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} lies between 0 and 1, like {example}, not {value!r}.")
 
 
 def ratio(above: Any, below: Any) -> Floats:

@@ -1,6 +1,5 @@
 """Each real trial's log-likelihood under each draw, a bounded chunk of trials at a time."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -8,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesrace.design.binding import Binding
+from bayesrace.inference.cores import usable_cores
 from bayesrace.numerics.likelihood import Likelihood
 from bayesrace.numerics.links import ValueMap
 from bayesrace.numerics.packing import Floats, Indices
@@ -37,7 +37,7 @@ def for_each_chunk(
     def run(rows: Indices) -> None:
         consume(rows, _evaluate(likelihood, binding.value_map, flat, rows))
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
         list(pool.map(run, chunks))
 
 

@@ -1,23 +1,29 @@
 """What the group's normal distribution on the link scale implies on the natural scale."""
 
-from collections.abc import Callable, Sequence
-from itertools import combinations
+from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
 from scipy.special import roots_hermitenorm
 
+from bayesrace.design.design import Design
+from bayesrace.inference.labelling import pair_labels
 from bayesrace.model.priors import Hierarchy
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.results.draws import select
 
 # Enough for a logit's SD of 5, at which the inverse link is nearly a step, to be good to 1e-6.
 _NODES = 128
 
 
-def pair_labels(names: Sequence[str]) -> list[str]:
-    """The posterior's label for each pair of coefficients, in the order of `combinations`."""
-    return [f"{first} | {second}" for first, second in combinations(names, 2)]
+def correlation_matrices(design: Design, posterior: xr.Dataset, draws: Indices) -> Floats:
+    """Between a participant's coefficients, by draw. Without `covariance="full"`, the identity."""
+    matrices = np.tile(np.eye(design.size), (len(draws), 1, 1))
+    if "correlation" in posterior:
+        i, j = np.tril_indices(design.size, -1)
+        pairs = {"pair": pair_labels(design.coefficient_names)}
+        matrices[:, i, j] = matrices[:, j, i] = select(posterior, "correlation", pairs, draws)
+    return matrices
 
 
 def link_scale_sd(hierarchy: Hierarchy, posterior: xr.Dataset, name: str) -> Floats:
@@ -29,7 +35,7 @@ def link_scale_sd(hierarchy: Hierarchy, posterior: xr.Dataset, name: str) -> Flo
     variance = sd**2 @ (basis**2).T
     if hierarchy.correlated and len(terms) > 1:
         pairs = pair_labels(design.coefficient_names[span])
-        i, j = np.triu_indices(len(terms), 1)
+        i, j = np.tril_indices(len(terms), -1)
         covariance = select(posterior, "correlation", {"pair": pairs}) * sd[:, i] * sd[:, j]
         variance += 2 * covariance @ (basis[:, i] * basis[:, j]).T
     return np.sqrt(variance)

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,14 @@ from bayesrace.design.design import Design
 from bayesrace.design.fixing import fixed_values
 from bayesrace.design.levels import describe_cells, distinct, is_factor
 from bayesrace.design.parameter import ParameterDesign
-from bayesrace.errors import InputError, listing
+from bayesrace.errors import InputError, check_probability, listing
 from bayesrace.inference.diagnostics import convergence_table
-from bayesrace.inference.labelling import group_cells
+from bayesrace.inference.labelling import group_cells, pair_label
 from bayesrace.model.priors import Hierarchy
 from bayesrace.numerics.links import LINKS
 from bayesrace.numerics.packing import Floats, Indices
-from bayesrace.results.draws import Labels, participant_labels, positions, select
-from bayesrace.results.population import link_scale_sd, natural_moments, pair_labels
+from bayesrace.results.draws import Labels, count_draws, participant_labels, positions, select
+from bayesrace.results.population import link_scale_sd, natural_moments
 
 _STATISTICS = ("median", "mean", "sd")
 _CHECKS = ["ess_bulk", "r_hat"]
@@ -39,12 +38,27 @@ class Tables:
     interval: float
 
     def __post_init__(self) -> None:
-        if not isinstance(self.interval, Real) or not 0 < self.interval < 1:
-            raise InputError(
-                f"interval is a probability between 0 and 1, such as 0.95, not {self.interval!r}."
-            )
+        check_probability("interval", self.interval)
 
     def group(self, statistic: str) -> pd.DataFrame:
+        rows, estimates = self.group_rows(statistic), []
+        for name, parameter in self.hierarchy.design.free.items():
+            if statistic == "median":
+                estimates.append(self._stored(f"{name}_group", self._group_labels(parameter)))
+            else:
+                estimates.append(self.derived(self.group_draws(parameter, statistic)))
+        return rows.join(pd.concat(estimates, ignore_index=True))
+
+    def participants(self) -> pd.DataFrame:
+        design = self.hierarchy.design
+        estimates = [
+            self._stored(name, participant_labels(design, parameter))
+            for name, parameter in design.free.items()
+        ]
+        return self.participant_rows().join(pd.concat(estimates, ignore_index=True))
+
+    def group_rows(self, statistic: str) -> pd.DataFrame:
+        """The columns of `group` that do not depend on the draws."""
         pooling = self.hierarchy.pooling
         if statistic not in _STATISTICS:
             raise InputError(
@@ -55,28 +69,37 @@ class Tables:
                 f"Only partial pooling of two or more participants estimates a population's "
                 f"{statistic}. For this fit, use summary() or participants()."
             )
-        cells, estimates = {}, []
-        for name, parameter in self.hierarchy.design.free.items():
-            cells[name] = group_cells(parameter, pooling)
-            labels = {f"{name}_group_cell": describe_cells(cells[name])}
-            if statistic == "median":
-                estimates.append(self._stored(f"{name}_group", labels))
-            else:
-                estimates.append(self.derived(self._moment(parameter, labels, statistic)))
-        table = stack_cells(cells).assign(statistic=STAND_INS.get(pooling, statistic))
-        return table.join(pd.concat(estimates, ignore_index=True))
+        free = self.hierarchy.design.free
+        cells = {name: group_cells(parameter, pooling) for name, parameter in free.items()}
+        return stack_cells(cells).assign(statistic=STAND_INS.get(pooling, statistic))
 
-    def participants(self) -> pd.DataFrame:
+    def participant_rows(self) -> pd.DataFrame:
+        """The columns of `participants` that do not depend on the draws."""
         design = self.hierarchy.design
         people = group_level_predictors(design)
-        cells, estimates = {}, []
+        cells, counts = {}, []
         for name, parameter in design.free.items():
             own = people.drop(columns=parameter.within_columns, errors="ignore")
             cells[name] = own.merge(parameter.cells, how="cross")
-            estimate = self._stored(name, participant_labels(design, parameter))
-            estimate.insert(0, "trials", count_trials(design, parameter, cells[name]))
-            estimates.append(estimate)
-        return stack_cells(cells).join(pd.concat(estimates, ignore_index=True))
+            counts.append(count_trials(design, parameter, cells[name]))
+        return stack_cells(cells).assign(trials=np.concatenate(counts))
+
+    def group_draws(self, parameter: ParameterDesign, statistic: str) -> Floats:
+        """By draw, and by the parameter's own `group_rows`."""
+        median = select(self.posterior, f"{parameter.name}_group", self._group_labels(parameter))
+        if statistic == "median":
+            return median
+        link = LINKS[parameter.parameter.link]
+        sd = link_scale_sd(self.hierarchy, self.posterior, parameter.name)
+        in_each_group = np.tile(sd, median.shape[1] // sd.shape[1])
+        return natural_moments(link.inverse, link.forward(median), in_each_group)[statistic]
+
+    def participant_draws(self, parameter: ParameterDesign) -> Floats:
+        """By draw, and by the parameter's own `participant_rows`."""
+        labels = participant_labels(self.hierarchy.design, parameter)
+        return select(self.posterior, parameter.name, labels).reshape(
+            count_draws(self.posterior), -1
+        )
 
     def correlations(self) -> pd.DataFrame:
         if not self.hierarchy.correlated:
@@ -86,14 +109,12 @@ class Tables:
             )
         names = self.hierarchy.design.coefficient_names
         pairs = pd.DataFrame(combinations(names, 2), columns=["first", "second"])
-        return pairs.join(self._stored("correlation", {"pair": pair_labels(names)}))
+        labels = [pair_label(*pair) for pair in combinations(names, 2)]
+        return pairs.join(self._stored("correlation", {"pair": labels}))
 
-    def _moment(self, parameter: ParameterDesign, labels: Labels, statistic: str) -> Floats:
-        link = LINKS[parameter.parameter.link]
-        centre = link.forward(select(self.posterior, f"{parameter.name}_group", labels))
-        sd = link_scale_sd(self.hierarchy, self.posterior, parameter.name)
-        in_each_group = np.tile(sd, centre.shape[1] // sd.shape[1])
-        return natural_moments(link.inverse, centre, in_each_group)[statistic]
+    def _group_labels(self, parameter: ParameterDesign) -> Labels:
+        cells = group_cells(parameter, self.hierarchy.pooling)
+        return {f"{parameter.name}_group_cell": describe_cells(cells)}
 
     def _stored(self, name: str, labels: Labels) -> pd.DataFrame:
         """A row per element of one of the posterior's variables, whose checks are known."""

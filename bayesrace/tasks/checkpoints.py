@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import secrets
 from collections.abc import Mapping
 from dataclasses import fields
 from importlib.metadata import version
@@ -14,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials
-from bayesrace.errors import InputError, check_whole, listing
+from bayesrace.errors import InputError, listing
 from bayesrace.model.specification import Specification
 from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.results.storage import replacing
+from bayesrace.tasks.seeds import given_or_new
 
 type Folder = str | PathLike[str] | None
 
@@ -31,12 +31,12 @@ class Checkpoint:
     """
 
     def __init__(self, folder: Folder, seed: int | None, inputs: Mapping[str, object]) -> None:
-        if seed is not None:
-            check_whole("seed", seed, 0)
         self.folder = None if folder is None else Path(folder).expanduser()
         self._unwritten: dict[str, str] | None = None
         begun = self.read(_MANIFEST)
-        self.seed = int((begun or {}).get("seed", secrets.randbits(32)) if seed is None else seed)
+        self.seed = int(given_or_new(seed))
+        if seed is None and begun:
+            self.seed = int(begun.get("seed", self.seed))
         if self.folder is None:
             return
         manifest = {name: _fingerprint(value) for name, value in inputs.items()}

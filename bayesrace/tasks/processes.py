@@ -1,6 +1,5 @@
 """Local worker processes, which need no main guard and never outlive their parent."""
 
-import multiprocessing
 import os
 import signal
 import threading
@@ -11,11 +10,6 @@ from contextlib import contextmanager
 
 import loky
 from tqdm import tqdm
-
-
-def usable_cores() -> int:
-    """Those that this process may use. In someone's worker that is one: the rest have their own."""
-    return loky.cpu_count() if multiprocessing.current_process().name == "MainProcess" else 1
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Run tasks in this process, in local ones or on any executor, and account for every one."""
 
-import sys
 import time
 import warnings
 from collections import deque
@@ -16,7 +15,9 @@ from tqdm import tqdm
 
 from bayesrace.custom.definition import own_accumulators
 from bayesrace.errors import ConvergenceWarning, FitError, InputError
-from bayesrace.tasks.processes import local_processes, usable_cores
+from bayesrace.inference.cores import usable_cores
+from bayesrace.inference.progress import progress_bar
+from bayesrace.tasks.processes import local_processes
 
 # An executor; a number of local processes, where 1 is this one; or None to choose.
 type Workers = Executor | int | None
@@ -76,14 +77,7 @@ def run_tasks[Key, Result](
     """
     check_workers(executor)
     results = {key: known[key] for key in tasks if known and key in known}
-    bar = tqdm(
-        desc=label,
-        total=len(tasks),
-        initial=len(results),
-        disable=not progress,
-        leave=False,
-        mininterval=0.25 if sys.stderr.isatty() else 2,
-    )
+    bar = progress_bar(label, progress, total=len(tasks), initial=len(results))
     run = _Run(tasks, Outcome(results), finished, bar)
     with bar, threadpool_limits(1):
         if isinstance(executor, Executor):

@@ -170,7 +170,7 @@ def _reduce(fit: Fit, truth: Truth) -> Record:
 
 def _log_likelihoods(fit: Fit, truth: Truth, draws: Indices) -> Floats | None:
     """At the truth and then at these draws. Unlike a parameter, it shows data being ignored."""
-    design, posterior = fit.model.design(fit.trials), fit.datatree["posterior"].to_dataset()
+    design, posterior = fit.hierarchy.design, fit.datatree["posterior"].to_dataset()
     try:
         true = recover_coefficients(design, truth.labelled(), np.array([0]))
     except InputError:

@@ -12,7 +12,7 @@ import pandas as pd
 from bayesrace.batch import Fitter
 from bayesrace.data import Trials
 from bayesrace.design.values import Values
-from bayesrace.errors import InputError, check_whole, listing
+from bayesrace.errors import InputError, check_probability, check_whole, listing
 from bayesrace.fit import Fit
 from bayesrace.ml_fit import MLFit
 from bayesrace.tasks.checkpoints import Checkpoint, Folder
@@ -154,8 +154,7 @@ def recover_parameters(
     """
     source, fitter = Source.of(model, design, values), Fitter(method, options)
     check_whole("datasets", datasets, 1)
-    if not isinstance(interval, Real) or not 0 < interval < 1:
-        raise InputError(f"interval is a probability between 0 and 1, not {interval!r}.")
+    check_probability("interval", interval)
     sized = plans([source.design], participants, trials)
     settings = fitter.settings | {"study": "parameters", "interval": interval}
     inputs = source.inputs | {"data": [plan.trials for plan in sized], "settings": settings}

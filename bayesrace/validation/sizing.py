@@ -12,6 +12,7 @@ from bayesrace.design.design import Design
 from bayesrace.design.levels import distinct
 from bayesrace.errors import InputError, check_whole
 from bayesrace.numerics.packing import Indices
+from bayesrace.results.draws import evenly_spaced
 from bayesrace.results.tables import group_level_predictors
 
 type Counts = int | Sequence[int] | None
@@ -36,10 +37,6 @@ def plans(designs: Sequence[Design], participants: Counts, trials: Counts) -> li
     """Every combination of the counts. `designs` are each model's, for the same trials."""
     counts = product(_listed("participants", participants), _listed("trials", trials))
     return [_resize(designs, *pair) for pair in counts]
-
-
-def evenly_spaced(count: int, among: int) -> Indices:
-    return (2 * np.arange(count) + 1) * among // (2 * count)
 
 
 def _listed(name: str, counts: Counts) -> Sequence[int | None]:
