@@ -100,14 +100,12 @@ def transfer_test(
         For `Model.fit` or `Model.fit_ml`, such as `draws` or `two_step`.
     """
     model, seed = as_model(model), secrets.randbits(32) if seed is None else seed
-    Fitter(method, {name: value for name, value in options.items() if name != "two_step"})
-    if "two_step" in options and method != "ml":
-        raise InputError("two_step is for maximum likelihood: pass method='ml'.")
+    fitter = Fitter(method, options)
     check_whole("simulations", simulations, 1)
     training, held_out = _split(model, trials, fitted)
     # Whatever cannot be predicted is refused now, and not after the fit.
     model.design(training).bind(held_out)
-    estimate = model.fit_ml if method == "ml" else model.fit
+    estimate = model.fit_ml if fitter.method == "ml" else model.fit
     fit = estimate(training, seed=seed, progress=progress, **options)
     density, predictions = fit._log_density(held_out), fit.predict(held_out, draws=simulations)
     table = score_table(held_out, density, ["participant"])

@@ -165,7 +165,7 @@ def test_what_cannot_be_scored_or_predicted_is_refused(transfer, both_rules):
         (lambda: br.transfer_test(FULL, fit.trials), "none is under AND"),
         (lambda: br.transfer_test(ruled, both_rules), "eta can differ between the rules"),
         (lambda: br.transfer_test(FULL, both_rules, fitted="XOR"), "'OR' or 'AND'"),
-        (lambda: br.transfer_test(FULL, both_rules, two_step=True), "method='ml'"),
+        (lambda: br.transfer_test(FULL, both_rules, two_step=True), "bayes method has no option"),
     ]:
         with pytest.raises(br.InputError, match=message):
             call()
