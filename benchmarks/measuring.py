@@ -89,10 +89,9 @@ def peak_gigabytes():
 
 
 def _warm_up(model, trials):
-    kind = model.wiring(trials), model.pooling, model.covariance
-    if kind in _warmed:
+    if model.accumulator in _warmed:
         return
-    _warmed.add(kind)
+    _warmed.add(model.accumulator)
     frame = trials.frame
     few = frame[frame["participant"].isin(trials.participants[:2])]
     with warnings.catch_warnings(action="ignore", category=br.DataWarning):

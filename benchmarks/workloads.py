@@ -56,6 +56,11 @@ def forstmann(**settings):
     return br.Model("race", formulas=formulas, **settings), _read(forstmann_file())
 
 
+def audiovisual():
+    trials = _read(data_folder() / "crosse2022_adults.csv.gz", ("audio", "visual"))
+    return br.Model.load("later-rho-eta"), trials
+
+
 def _study2_frame():
     return pd.read_csv(data_folder() / "eidels2015_study2.csv")
 
