@@ -215,7 +215,7 @@ def test_three_signals_in_one_column(data_dir):
 def test_a_false_alarm_without_an_rt_does_not_pass_for_a_correct_rejection():
     frame = pd.DataFrame({"a": [1, 1, 0, 0], "b": 0, "rt": [0.4, None, None, 0.5]})
     options = {"channels": ["a", "b"], "withheld": "no", "correct": "acc"}
-    trials = br.read_trials(frame.assign(acc=[1, 0, 1, 0]), **options)
+    trials = read_trials(frame.assign(acc=[1, 0, 1, 0]), **options)
     assert trials.correct.tolist() == [True, False, True, False]
-    with pytest.raises(br.InputError, match="false alarm"):
-        br.read_trials(frame.assign(acc=[1, 0, 0, 0]), **options)
+    with pytest.raises(InputError, match="false alarm"):
+        read_trials(frame.assign(acc=[1, 0, 0, 0]), **options)
