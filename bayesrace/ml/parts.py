@@ -106,7 +106,7 @@ class Part:
 
     def on_edge(self, x: Floats) -> np.ndarray:
         """Which coordinates belong to an eta that leaves some rate next to no spread."""
-        reached = self._edge.reached(self._values(x[None])[0][0]) if self._edge else []
+        reached = self._edge.reached(self._values(x[None])[0][0]) if self._edge else ()
         return np.concatenate(
             [axes.loadings[np.isin(axes.places, reached)].any(axis=0) for axes in self.axes]
         )
