@@ -10,7 +10,7 @@ class InputError(ValueError):
 
 
 class FitError(RuntimeError):
-    """Some of several fits failed. `failures` has their errors, and `results` the others' fits."""
+    """A fit failed. Among several, `failures` has the errors and `results` the other fits."""
 
     def __init__(self, message: str, results: Any = None, failures: Any = None) -> None:
         super().__init__(message)

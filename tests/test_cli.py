@@ -201,7 +201,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(data, tmp_path, capsys, opti
             "Pass participant='Sub ID' or participant=None",
             "Pass --participant 'Sub ID' or --participant none",
         ),
-        ("With lapse=False: trials.subset('rt > 0').", "With --no-lapse: --subset 'rt > 0'."),
+        ("With lapse=False: window=(0.1, None).", "With --no-lapse: --window 0.1,inf."),
         ("Use window= or pass deadline=2.5.", "Use --window or pass --deadline 2.5."),
         ("Pass encoding='utf-16' or sheet='*'", "Pass --encoding utf-16 or --sheet '*'"),
         ("use omission=True (--omission).", "use --omission."),

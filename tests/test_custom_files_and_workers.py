@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from test_custom_definition import TWICE_AS_FAST, define
 
 import bayesrace as br
 from bayesrace.numerics.accumulators import ACCUMULATORS
-from test_custom_definition import TWICE_AS_FAST, define
 
 
 @pytest.fixture

@@ -131,3 +131,61 @@ def test_sigma_plus_eta_must_stay_positive():
         br.Model("redundant", lapse=False).simulate(design, LATER | {"eta": -0.6})
     wide = br.Model("redundant", priors={"eta": br.Prior(sd=0.5)})
     assert len(wide.prior_predictive(design, draws=100, seed=1)) == 100
+
+
+def test_an_absent_signal_sets_no_limit_on_eta():
+    trials = br.read_trials(pd.DataFrame({"a": [1], "b": 1, "c": 0, "rt": 0.25}), channels=[*THREE])
+    values, rate = {"mu": 4, "sigma": 0.8, "eta": -0.5}, stats.norm(4, 0.3)
+    found = br.Model.load("later-eta", lapse=False).log_likelihood(trials, values)
+    assert found[0] == pytest.approx(np.log(2 * rate.pdf(4) * rate.cdf(4) * 4**2))
+
+
+@pytest.mark.parametrize("coding", [(False, True), ("absent", "present"), (0.0, 2.0)])
+def test_a_sources_own_history_is_read_as_signals_are(coding):
+    frame = pd.DataFrame({"a": [1, 1, 0, 1], "b": [0, 0, 1, 0]}).map(coding.__getitem__)
+    frame = frame.assign(previous_a=frame["a"].shift(), previous_b=frame["b"].shift(), rt=0.3)
+    values = LATER | {"mu": by("history", repeat=4.0, neutral=3.0, switch=2.0)}
+    found = br.Model("redundant", lapse=False).log_likelihood(
+        br.read_trials(frame, channels=list(TWO)), values
+    )
+    np.testing.assert_allclose(found, stats.norm.logpdf(1 / 0.3, [3, 4, 2, 2], 0.5) - np.log(0.09))
+
+
+def test_overrides_change_only_the_parameter_that_they_name():
+    assert br.Model.load("later-raab", fixed=["t0 = 0.05"]).fixed[:2] == ("rho = 0", "eta = 0")
+    assert br.Model.load("later-raab", formulas=["rho ~ 1"]) == br.Model.load("later-rho")
+    design = br.read_design(crossed(1, **TWO), channels=list(TWO), withheld="no")
+    with pytest.raises(br.InputError, match="Give it a formula"):
+        br.Model("redundant", priors={"t0": br.Prior(centre=0.1)}).hierarchy(design)
+
+
+def test_a_window_that_hides_misses_leaves_no_omission_to_estimate():
+    frame, model = crossed(1, **TWO)[1:], br.Model("redundant")
+    counts = [
+        model.count_parameters(br.read_design(frame, channels=[*TWO], withheld="no", window=ends))
+        for ends in ((0.1, None), (0.1, 2))
+    ]
+    assert counts == [8, 7]
+
+
+def test_a_group_without_redundant_trials_gets_no_rho():
+    frame = crossed(1, participant=["x", "y"], **TWO).query("participant == 'x' or a + b < 2")
+    design = br.read_design(frame.assign(g=frame["participant"]), channels=[*TWO], withheld="no")
+    with pytest.raises(br.InputError, match="no effect on any trial of g=y"):
+        br.Model("redundant", formulas=["rho ~ g"]).design(design)
+
+
+@pytest.mark.filterwarnings("ignore::bayesrace.errors.ConvergenceWarning")
+def test_a_long_onset_does_not_hide_the_start():
+    model = br.Model.load("later-raab", formulas=["t0 ~ 1"], lapse=False, omission=False)
+    design = crossed(300, rule=["AND"], a=[1], b=[1], soa=[1.5])
+    design = br.read_design(design, channels=list(TWO), withheld="no", onsets={"b": "soa"})
+    trials = model.simulate(design, {"mu": 5, "sigma": 1, "t0": 0.1}, seed=1)
+    fit = model.fit(trials, seed=1, progress=False, chains=2, draws=20)
+    assert fit.datatree["posterior"]["t0"].max() < trials.frame["rt"].min() - 1.5
+
+
+def test_a_channels_weight_can_be_fixed_above_one():
+    design = br.read_design(crossed(1, **THREE), channels=list(THREE), rule="OR")
+    model = br.Model("logical", rule_breaking=True, fixed=["q[channel=a] = 2"])
+    assert model.design(design).free["q"].size == 1

@@ -22,8 +22,8 @@ from conformance.setups import (
 from scipy import special, stats
 
 from bayesrace.numerics.architectures import NO_RESPONSE
-from bayesrace.numerics.wiring import Wiring
 from bayesrace.numerics.simulator import simulate
+from bayesrace.numerics.wiring import Wiring
 
 both_drifts = pytest.mark.parametrize("truncated", [True, False], ids=["truncated", "untruncated"])
 INVERSE_LINKS = {"identity": np.asarray, "log": np.exp, "logit": special.expit}

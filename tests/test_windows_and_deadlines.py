@@ -96,3 +96,8 @@ def test_the_pymc_model_has_the_same_likelihood(architecture):
     logp = built.compile_logp(vars=[built["trials"]], sum=False, mode="FAST_COMPILE")
     expected = binding.likelihood.pointwise(binding.value_map(point[None])[0])
     np.testing.assert_allclose(logp({"coefficients": point})[0], expected, rtol=1e-9)
+
+
+def test_a_query_on_rt_cannot_drop_the_time_outs_unnoticed(frame, cut):
+    with pytest.raises(br.InputError, match="drops all 900 time-outs"):
+        br.read_trials(frame, deadline=cut).subset("rt > 0.1")

@@ -20,6 +20,7 @@ _PHRASES = {
     "participant=None": "--participant none",
     "response=None": "--response none",
     "responses=['go', 'nogo']": "--responses go,nogo",
+    "window=(0.1, None)": "--window 0.1,inf",
     "history=True": "--history",
     "settled=True": "--settled",
     "omission=True (--omission)": "--omission",
@@ -47,7 +48,6 @@ _PYTHON = re.compile(
         [
             r'"[^"]*"',  # the user's own words, such as a query, stay as typed
             *map(re.escape, _PHRASES),
-            r"trials\.subset\((?P<query>'[^']*')\)",
             r"(?<!\S)deadline=(?P<seconds>[\d.]*\d)",
             # Not rule=OR, which names a cell.
             rf"(?<!\S)(?P<option>{_OPTIONS})=(?:(?P<value>'[^']*')|(?=[.,]?(?:\s|$)))",
@@ -60,8 +60,6 @@ def in_command_line_terms(message: str) -> str:
     """Turn advice such as ``rt_unit='ms'`` into ``--rt-unit ms``."""
 
     def reword(match: re.Match[str]) -> str:
-        if match["query"]:
-            return f"--subset {match['query']}"
         if match["seconds"]:
             return f"--deadline {match['seconds']}"
         if not match["option"]:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from bayesrace.data.cells import as_labels, as_numbers, natural_key, ordered_levels
 from bayesrace.data.layout import names
-from bayesrace.data.table import Table, quoted, warn
+from bayesrace.data.signals import read_signal
+from bayesrace.data.table import Table, fold, quoted, warn
 from bayesrace.data.trials import Trials
 from bayesrace.errors import InputError
 
@@ -25,7 +26,7 @@ def with_history(
     frame = trials.frame
     wanted = _wanted(trials, table, history, trial)
     columns = {
-        PREFIX + name: _as_text_levels(frame[PREFIX + name])
+        PREFIX + name: _as_text_levels(_given(trials, table, name))
         for name in trials.channels or {"stimulus", "response"}.intersection(frame)
         if PREFIX + name in frame and (trials.channels or name in wanted)
     }
@@ -39,6 +40,16 @@ def with_history(
         else:
             columns |= {PREFIX + name: _shifted(trials, name, before) for name in absent}
     return replace(trials, frame=frame.assign(**columns))
+
+
+def _given(trials: Trials, table: Table, name: str) -> pd.Series:
+    """The source's own column. Signals are read as the channel's are, since models read them."""
+    column = trials.frame[PREFIX + name]
+    if name not in trials.channels:
+        return column
+    labels = as_labels(column).rename(column.name)
+    first = labels.isna() | (labels.map(fold, na_action="ignore") == NO_TRIAL)
+    return read_signal(table, labels.mask(first, "0")).mask(first)
 
 
 def _wanted(trials: Trials, table: Table, history: History, trial: str | None) -> list[str]:

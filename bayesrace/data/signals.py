@@ -26,7 +26,7 @@ def read_signals(table: Table, layout: Layout) -> dict[str, pd.Series]:
             "channels= names the column of each channel's signal. If one column holds the "
             "condition, name it with condition=."
         )
-        signals = {c: _from_column(table, table.column(c, advice)) for c in layout.channels}
+        signals = {c: read_signal(table, table.column(c, advice)) for c in layout.channels}
     else:
         signals = _from_condition(
             table, table.column(layout.condition, "Check condition=."), layout
@@ -34,7 +34,7 @@ def read_signals(table: Table, layout: Layout) -> dict[str, pd.Series]:
     return {c: s.astype("int64") if (s == s.round()).all() else s for c, s in signals.items()}
 
 
-def _from_column(table: Table, column: pd.Series) -> pd.Series:
+def read_signal(table: Table, column: pd.Series) -> pd.Series:
     signal, unreadable = as_numbers(column)
     if unreadable.any():
         signal = signal.fillna(as_labels(column).map(fold).map(_BOOLEANS).astype(float))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -88,6 +89,11 @@ class Trials:
         return np.full(len(self), np.inf if self.deadline is None else self.deadline)
 
     @property
+    def hides_misses(self) -> bool:
+        """Whether the window leaves out every trial that has no response."""
+        return self.window is not None and bool((self.deadlines > self.window[1]).all())
+
+    @property
     def correct_response(self) -> pd.Series | None:
         """The response that each trial called for, or None if the data do not say."""
         if self.channels:
@@ -122,7 +128,14 @@ class Trials:
         it never wins. To trim by RT, read with `window=` instead: a model knows nothing of a
         subset, so one that depends on the RT biases the fit.
         """
-        frame = self.frame[selected_rows(self.frame, mask_or_query)].reset_index(drop=True)
+        kept, missed = selected_rows(self.frame, mask_or_query), self.frame["rt"].isna()
+        on_rt = isinstance(mask_or_query, str) and re.search(r"\brt\b", mask_or_query)
+        if on_rt and self.deadline is not None and missed.any() and not kept[missed].any():
+            raise InputError(
+                f"{mask_or_query!r} drops all {missed.sum()} time-outs, which have no RT, while "
+                "models would still expect them. To trim by RT, read the trials with window=."
+            )
+        frame = self.frame[kept].reset_index(drop=True)
         response_columns = ["response"] if self.channels else ["response", "stimulus"]
         for name in frame.select_dtypes("category"):
             if name not in response_columns:

@@ -33,6 +33,14 @@ class Binding:
     def likelihood(self) -> Likelihood:
         return self.conditions.likelihood(self.slots)
 
+    @cached_property
+    def latest_t0(self) -> Floats:
+        """For each trial, the RT less the longest onset that it followed; NaN with no response."""
+        wiring, rt = self.conditions.wiring, self.conditions.trials.frame["rt"].to_numpy(float)
+        delays = self.value_map.constants[self.slots[:, wiring.slots_of("t0")]]
+        spare = rt[:, None] - delays[self.conditions.of_trial]
+        return np.minimum(np.where(spare > 0, spare, np.inf).min(axis=1), rt)
+
     def admits(self, coefficients: Floats) -> np.ndarray:
         """For each draw, whether the model is defined there: LATER needs sigma + eta above 0."""
         wiring = self.conditions.wiring

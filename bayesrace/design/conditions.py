@@ -12,7 +12,7 @@ from bayesrace.design.levels import distinct
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.architectures import RULES
 from bayesrace.numerics.likelihood import Likelihood
-from bayesrace.numerics.packing import NEVER, Floats, Indices
+from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.parameters import CORRELATION, EXTRA_NOISE, NON_DECISION_TIME, Parameter
 from bayesrace.numerics.wiring import Wiring
 
@@ -93,8 +93,7 @@ class Conditions:
     @property
     def idle_values(self) -> Floats:
         """For each parameter, the value of the slots in which it has no effect."""
-        idle = {NON_DECISION_TIME: NEVER, CORRELATION: 0.0, EXTRA_NOISE: 0.0}
-        return np.array([idle.get(x, x.prior.centre) for x in self.wiring.parameters], dtype=float)
+        return np.array(list(map(self.wiring.idle_value, self.wiring.parameters)))
 
     def slots(self, by_parameter: Iterable[Indices], n_values: int) -> Indices:
         """Join each parameter's indices, in the order of `rows`, into the kernel's slots.

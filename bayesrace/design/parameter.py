@@ -68,6 +68,7 @@ class ParameterDesign:
         self._free = rows[np.isnan(fixed_values(fixings, rows))]
         people = distinct(conditions, ["participant", *self.between_columns])[0]
         self._people = people[self.between_columns]
+        self._check_groups(rows)
 
         varying = {name for name in formula.columns if self._free[name].nunique() > 1}
         written = [tuple(name for name in term if name in varying) for term in formula.terms]
@@ -121,8 +122,9 @@ class ParameterDesign:
             matrix = self._within.encode(some)[0]
             known = self.within.determines(matrix) & bool(self.size)
             if not known.all():
-                names = listing(describe_cells(some[~known]), 3)
-                raise InputError(f"The fitted trials say nothing about {self.name} for {names}.")
+                names = listing(dict.fromkeys(describe_cells(some[~known])), 3)
+                where = f" for {names}" if self.within_columns else ""
+                raise InputError(f"The fitted trials say nothing about {self.name}{where}.")
             basis[first : first + len(some)] = matrix @ self.within.transform
         return basis
 
@@ -167,6 +169,16 @@ class ParameterDesign:
         inner, outer = (np.array([pair[i] for pair in pairs], dtype=int) for i in range(2))
         crossed = self.within.coordinates[:, inner] * matrix[:, None, outer]
         return crossed, [pair[2] for pair in pairs]
+
+    def _check_groups(self, rows: pd.DataFrame) -> None:
+        """A group in whose trials it never acts would be given another group's estimate."""
+        factors = [name for name in self.between_columns if is_factor(rows[name])]
+        everyone, acting = (describe_cells(distinct(x, factors)[0]) for x in (self._people, rows))
+        if acting and (idle := [group for group in everyone if group not in acting]):
+            raise InputError(
+                f"In '{self.formula}', {self.name} has no effect on any trial of {listing(idle)}. "
+                "Leave that group out, or the predictor."
+            )
 
     def _confound(self, name: str, varying: set[str]) -> InputError:
         level = self.between_columns if name in self.between_columns else self.within_columns

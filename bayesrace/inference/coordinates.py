@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesrace.errors import FitError
 from bayesrace.inference.approximation import Approximation
 from bayesrace.inference.density import Density, compiled_density
 from bayesrace.inference.target import Target
@@ -102,7 +103,7 @@ class Coordinates:
             density, gradient = self.evaluate(position)[:2]
             if density > floor and np.isfinite(gradient).all():
                 return position
-        raise RuntimeError(
+        raise FitError(
             "No chain could start: the posterior density is 0 wherever it was tried. "
             "Try lapse=True or compress=False."
         )

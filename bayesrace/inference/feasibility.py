@@ -34,8 +34,8 @@ def check_feasible(design: Design) -> None:
         )
         raise InputError(
             "With lapse=False, t0 cannot exceed a participant's fastest RT, and these look like "
-            f"anticipations: {listing(named, 3)}. Use lapse=True, or leave them out: "
-            f"trials.subset('rt >= {_ANTICIPATION}')."
+            f"anticipations: {listing(named, 3)}. Use lapse=True, or read the trials with "
+            f"window=({_ANTICIPATION}, None)."
         )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bayesrace.errors import InputError, listing
 from bayesrace.inference.approximation import Approximation, positive_part
@@ -49,7 +50,10 @@ def _first_guess(target: Target) -> Floats:
     design = target.hierarchy.design
     guess = np.tile(target.hierarchy.unpooled[0], (len(design.trials.participants), 1))
     rt = design.trials.frame.groupby("participant", observed=True)["rt"]
-    fastest = rt.quantile(0.1 if design.wiring.lapse else 0.0).fillna(1.0).to_numpy()
+    latest = pd.Series(design.binding.latest_t0).groupby(
+        design.trials.frame["participant"], observed=True
+    )
+    fastest = (rt.quantile(0.1) if design.wiring.lapse else latest.min()).fillna(1.0).to_numpy()
     typical = rt.median().fillna(1.0).to_numpy()
     for name, free in design.free.items():
         if free.parameter.time_power and () in free.within.terms:

@@ -80,6 +80,7 @@ class Part:
             if name in moving
         ]
         constants = binding.value_map.constants[used]
+        self.latest_t0 = np.fmin.reduce(binding.latest_t0[self.trials], initial=np.inf)
         self._constants = constants if held is None else held[used]
         self._edge = None
         for axes in self.axes:

@@ -48,7 +48,9 @@ def draw_start(part: Part, rng: np.random.Generator) -> Floats:
     """A random point on the time scale of the part's trials."""
     rt = part.likelihood.rt[np.isfinite(part.likelihood.rt)]
     rt = rt if len(rt) else np.ones(1)
-    fastest = np.quantile(rt, 0.05 if part.likelihood.wiring.lapse else 0.0)
+    fastest = (
+        np.quantile(rt, 0.05) if part.likelihood.wiring.lapse else min(part.latest_t0, rt.min())
+    )
     points = [axes.locate(_draw_values(axes, fastest, np.median(rt), rng)) for axes in part.axes]
     return np.concatenate(points).clip(part.lower, part.upper)
 

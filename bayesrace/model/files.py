@@ -22,7 +22,7 @@ def model_names() -> list[str]:
 
 
 def read_settings(name_or_path: str | PathLike[str], overrides: dict[str, Any]) -> dict[str, Any]:
-    """A model file's settings. Overriding a formula or a prior keeps those of other parameters."""
+    """A model file's settings. An override for one parameter keeps what is said of the others."""
     path = _FOLDER / f"{name_or_path}.toml" if name_or_path in model_names() else Path(name_or_path)
     try:
         settings = {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -56,9 +56,17 @@ def _override(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, 
         text for text in stored.formulas if parse_formula(text).parameter in kept - replaced
     ]
     priors = {name: prior for name, prior in (stored.priors or {}).items() if name in kept}
-    fixed = [text for text in stored.fixed if parse_fixing(text).parameter in kept]
+    refixed = {parse_fixing(text).parameter for text in new.fixed}
+    if "fixed" in overrides and not refixed:
+        refixed = kept
+    fixed = [
+        text
+        for text, fixing in zip(stored.fixed, map(parse_fixing, stored.fixed), strict=True)
+        # A formula frees a parameter that the file held everywhere.
+        if fixing.parameter in kept - refixed and (fixing.where or fixing.parameter not in replaced)
+    ]
     return changed | {
         "formulas": [*formulas, *new.formulas],
         "priors": priors | dict(new.priors or {}),
-        "fixed": overrides.get("fixed", fixed),
+        "fixed": [*fixed, *new.fixed],
     }

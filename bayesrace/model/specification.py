@@ -98,7 +98,11 @@ class Specification:
     def all_priors(self) -> dict[str, Prior]:
         """Every parameter's prior, with the defaults filled in."""
         given = self.priors or {}
-        return {name: complete_prior(p, given.get(name, {})) for name, p in self.parameters.items()}
+        return {
+            name: complete_prior(p, given.get(name, {}))
+            for name, p in self.parameters.items()
+            if name not in self._unused
+        }
 
     @property
     def all_fixings(self) -> tuple[Fixing, ...]:
@@ -154,10 +158,20 @@ class Specification:
                     f"'q[channel={trials.channels[0]}] = 1', against 1 for the last channel."
                 )
             fixings += (Fixing("q", (("channel", trials.channels[-1]),), 1.0),)
+        if (
+            self.omission
+            and trials.hides_misses
+            and all(x.parameter != "omission" for x in fixings)
+        ):
+            fixings += (Fixing("omission", (), 0.0),)
         return Design(trials, wiring, formulas, fixings)
 
     def hierarchy(self, trials: Trials) -> Hierarchy:
         """The formulas and priors applied to these trials."""
+        for name in set(self._unused).intersection(self.priors or ()):
+            raise InputError(
+                f"{name} has a prior, but is held at 0. Give it a formula: '{name} ~ 1'."
+            )
         return Hierarchy.of(self.design(trials), self.all_priors, self.pooling, self.covariance)
 
     @property
@@ -225,9 +239,9 @@ class Specification:
         wiring = self._unsized
         uses = [(name, formula.columns) for name, formula in self.all_formulas.items()]
         for fixing in self.all_fixings:
-            check_domain(
-                self._parameter(fixing.parameter, "a fixed value"), np.array([fixing.value])
-            )
+            parameter = self._parameter(fixing.parameter, "a fixed value")
+            is_weight = fixing.parameter == "q" and "channel" in dict(fixing.where)
+            check_domain(CHANNEL_WEIGHT if is_weight else parameter, np.array([fixing.value]))
             uses.append((fixing.parameter, tuple(dict(fixing.where))))
         for name, columns in uses:
             parameter = self.parameters[name]

@@ -11,7 +11,7 @@ from bayesrace.numerics.accumulators import ACCUMULATORS, Accumulator
 from bayesrace.numerics.accumulators.later import LATER
 from bayesrace.numerics.architectures import RULES
 from bayesrace.numerics.outcomes import Recorder
-from bayesrace.numerics.packing import KEEPS_UNANSWERED, N_FLAGS, SIMPLE, Floats, Indices
+from bayesrace.numerics.packing import KEEPS_UNANSWERED, N_FLAGS, NEVER, SIMPLE, Floats, Indices
 from bayesrace.numerics.parameters import (
     CHANNEL_WEIGHT,
     CORRELATION,
@@ -133,6 +133,14 @@ class Wiring:
     @property
     def slot_parameters(self) -> list[Parameter]:
         return [each for each in self.parameters for _ in range(self.width(each))]
+
+    def idle_value(self, parameter: Parameter) -> float:
+        """What it holds where it has no effect: for an absent signal, or with no second one."""
+        if self.interacts and parameter.name == "sigma":
+            # Eta is added to it all the same, and must not take it below 0.
+            return 1e6
+        idle = {NON_DECISION_TIME: NEVER, CORRELATION: 0.0, EXTRA_NOISE: 0.0}
+        return float(idle.get(parameter, parameter.prior.centre))
 
     def slots_of(self, name: str) -> slice:
         names = [parameter.name for parameter in self.slot_parameters]

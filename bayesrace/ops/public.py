@@ -10,7 +10,6 @@ from pytensor.graph import Variable
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.numerics.architectures import RULES
-from bayesrace.numerics.packing import NEVER
 from bayesrace.numerics.parameters import LAPSE
 from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops.broadcasting import common_length, deadlines, look_up, rule_codes, with_axes
@@ -144,7 +143,7 @@ def _build(architecture: str, rule: Any, /, **arguments: Any) -> Any:
     if wiring.interacts and not wiring.correlated and not _is_zero(given["rho"]):
         raise InputError("rho is defined for two channels. With more, leave it at 0.")
     if present is not None:
-        _silence_absent(units, shared)
+        _silence_absent(wiring, units, shared)
     _check_pooled(wiring, units, given)
     sizes = {"channel": wiring.n_channels, "response": wiring.n_responses}
     shapes = [tuple(sizes[axis] for axis in axes)] * len(units)
@@ -217,13 +216,17 @@ def _is_zero(value: Any) -> bool:
     return not isinstance(value, Variable) and not np.any(value)
 
 
-def _silence_absent(units: dict[str, Any], shared: dict[str, Any]) -> None:
+def _silence_absent(wiring: Wiring, units: dict[str, Any], shared: dict[str, Any]) -> None:
     """An absent signal's unit never starts, and a lone signal has no interactions."""
     present = units.pop("present") > 0
-    units["t0"] = pt.where(present, units["t0"], NEVER)
     several = present.any(axis=1) if present.type.shape[1] == 1 else present.sum(axis=1) > 1
-    for name in {"rho", "eta"}.intersection(shared):
-        shared[name] = pt.where(several, shared[name], 0.0)
+    for parameter in wiring.parameters:
+        if parameter in wiring.unit_parameters:
+            units[parameter.name] = pt.where(
+                present, units[parameter.name], np.float64(wiring.idle_value(parameter))
+            )
+        elif parameter not in wiring.probabilities:
+            shared[parameter.name] = pt.where(several, shared[parameter.name], 0.0)
 
 
 def _check_pooled(wiring: Wiring, units: dict[str, Any], given: dict[str, Any]) -> None:

@@ -57,6 +57,13 @@ def _read(fitted: Trials, design: pd.DataFrame, people: pd.DataFrame) -> Trials:
             if name in design and is_factor(column) and column.cat.categories.dtype.kind in "iuf"
         ],
     )
+    expected = trials.correct_response
+    if trials.hides_misses and expected is not None and (expected == trials.withheld).any():
+        raise InputError(
+            f"The fit's window, {fitted.window}, leaves out trials with no response, but the "
+            "design has trials that call for none. Give it as br.read_design(..., withheld=...), "
+            "with no window."
+        )
     return trials if "participant" in given else _cross(trials, people)
 
 

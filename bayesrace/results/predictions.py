@@ -64,7 +64,10 @@ class Predictions:
 
 def predict(binding: Binding, coefficients: Floats, rng: np.random.Generator) -> Predictions:
     """From coefficients by draw, participant and coefficient."""
-    trials = binding.conditions.trials
+    # A new design can need a parameter that a participant's own trials left to the prior.
+    if not (admitted := binding.admits(coefficients)).any():
+        raise InputError("In this design, sigma + eta is not above 0 at any of the draws.")
+    trials, coefficients = binding.conditions.trials, coefficients[admitted]
     shape = len(coefficients), len(trials)
     batches = (
         _simulate_draws(binding, coefficients[start : start + _BATCH_DRAWS], rng)

@@ -63,6 +63,8 @@ class Quantity:
     def cells(self, named: Sequence[str]) -> pd.DataFrame:
         """A participant's cells, with any named factor that they imply, as they may `match`."""
         rows = self.hierarchy.design.binding.conditions.rows(self.parts[0].parameter)
+        if rows.empty:
+            raise InputError(f"{self.name} has no effect on any of the fitted trials.")
         own = self.within_columns
         implied = [name for name in named if name not in (*own, *self.between_columns)]
         for name in implied:
