@@ -4,6 +4,7 @@ import base64
 import re
 from dataclasses import replace
 from html.parser import HTMLParser
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from evidence_cases import fitted
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from studies import RACE, race_study
+from test_custom_definition import EXPONENTIAL
 from test_results_draws import FORMULAS, known, make_known, study
 
 import bayesrace as br
@@ -197,6 +199,7 @@ def test_methods_for_detection_cite_the_redundant_signals_race():
     trials = br.read_trials(frame, channels=study().channels)
     text = methods(make_known(br.Model.load("later-rho"), trials, (2, 20)).fit)
     expected = "Otto & Mamassian", "LATER", "omissions", "t0 = 0", "eta = 0", "rho ~ 1", "2 in all"
+    assert "always an overt response" in text
     assert all(each in text for each in expected)
     assert not re.search("Bushmakin|ballistic|deadline", text)
 
@@ -292,3 +295,11 @@ def test_a_covariate_is_not_rounded_like_an_elpds_column():
         "1.000",
     ]
     assert rounded(pd.DataFrame({"se": [0.26], "elpd": [1.0]})).iloc[0].tolist() == ["0.3", "1.0"]
+
+
+def test_an_own_accumulator_borrows_no_source_by_its_name():
+    with mock.patch.dict(ACCUMULATORS):
+        br.define_accumulator("loo", **EXPONENTIAL)
+        text = methods(make_known(br.Model("logical", accumulator="loo"), study(), (2, 20)).fit)
+    assert 'accumulators of our own definition ("loo")' in text
+    assert not re.search("your|Vehtari et al., 2017", text)
