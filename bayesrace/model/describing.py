@@ -113,7 +113,7 @@ def _has_effects(model: Specification, name: str) -> bool:
 
 def _prior_lines(parameter: Parameter, prior: Prior, pooling: str, has_effects: bool) -> list[str]:
     power = parameter.time_power
-    unit = {1: "x median RT", -1: "/ median RT"}.get(power, f"x median RT^{power:g}")
+    unit = {1.0: "x median RT", -1.0: "/ median RT"}.get(power, f"x median RT^{power:g}")
     centre, suffix = f"{prior.centre:g}", ""
     if parameter.link != "identity":
         centre = f"{parameter.link} " + (f"({centre} {unit})" if prior.relative else centre)
