@@ -7,6 +7,8 @@ from recovering import assert_recovers, by, crossed
 from scipy import stats
 
 import bayesrace as br
+from bayesrace.validation.sizing import plans
+from bayesrace.validation.sources import Source
 
 LBA = {"v": by("match", yes=3.0, no=0.8), "sv": 1.0, "B": 0.9, "A": 0.5, "t0": 0.2}
 SIMPLE = {"formulas": ["v ~ match", "sv ~ 1", "B ~ 1"], "fixed": ["A = 0.5"], "lapse": False}
@@ -189,3 +191,14 @@ def test_a_channels_weight_can_be_fixed_above_one():
     design = br.read_design(crossed(1, **THREE), channels=list(THREE), rule="OR")
     model = br.Model("logical", rule_breaking=True, fixed=["q[channel=a] = 2"])
     assert model.design(design).free["q"].size == 1
+
+
+@pytest.mark.filterwarnings("ignore::bayesrace.errors.ConvergenceWarning")
+def test_the_search_for_a_start_keeps_off_the_spikes_where_eta_cancels_sigma():
+    cells = pd.DataFrame({"participant": "S", "auditory": [1, 0, 1], "visual": [0, 1, 1]})
+    design = br.read_design(cells, channels=["auditory", "visual"], withheld="no")
+    source = Source.of(br.Model.load("later-rho-eta"), design)
+    # In this draw from the prior, an unguarded climb ends on one.
+    truth = list(source.truths(plans([source.design], 4, 240)[0], 13, 1))[-1]
+    fit = source.model.fit(truth.simulate(), seed=truth.fitting_seed, draws=200, progress=False)
+    assert fit.diagnostics.max_r_hat < 1.1

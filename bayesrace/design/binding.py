@@ -46,13 +46,13 @@ class Binding:
         wiring = self.conditions.wiring
         if not wiring.interacts:
             return np.ones(len(coefficients), dtype=bool)
-        return has_spread(wiring, self.slots, self.value_map(coefficients))
+        return (spread_left(wiring, self.slots, self.value_map(coefficients)) > 0).all(axis=1)
 
 
-def has_spread(wiring: Wiring, slots: Indices, values: Floats) -> np.ndarray:
-    """For each draw of the values, whether every sigma + eta is above 0."""
+def spread_left(wiring: Wiring, slots: Indices, values: Floats) -> Floats:
+    """By draw and condition, the smallest (sigma + eta) / sigma."""
     sigma, eta = (values[:, slots[:, wiring.slots_of(name)]] for name in ("sigma", "eta"))
-    return (sigma + eta > 0).all(axis=(1, 2))
+    return (1 + eta / sigma).min(axis=2)
 
 
 def bind(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials
-from bayesrace.design.binding import has_spread
+from bayesrace.design.binding import spread_left
 from bayesrace.design.conditions import Conditions
 from bayesrace.design.levels import describe_cells, distinct
 from bayesrace.errors import InputError, listing
@@ -57,7 +57,7 @@ def look_up(
         first += len(used)
     vector = np.concatenate([*vectors, conditions.idle_values])
     binding_slots = conditions.slots(slots, first)
-    if wiring.interacts and not has_spread(wiring, binding_slots, vector[None]).all():
+    if wiring.interacts and (spread_left(wiring, binding_slots, vector[None]) <= 0).any():
         raise InputError("sigma + eta must be above 0 wherever two signals are present.")
     return conditions, binding_slots, vector
 
