@@ -265,7 +265,7 @@ class Fit(Predictive):
 
         return self._checked(write_report(self, path, rivals, criterion, overwrite))
 
-    def _log_density(self, trials: Trials) -> Floats:
+    def log_density(self, trials: Trials) -> Floats:
         posterior = self._posterior
         chosen = spread_draws(posterior, min(count_draws(posterior), criteria.MOST_DRAWS))
         coefficients = recover_coefficients(self._design, posterior, chosen)

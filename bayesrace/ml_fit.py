@@ -197,7 +197,7 @@ class MLFit(Predictive):
 
         return self._checked(write_report(self, path, rivals, criterion, overwrite))
 
-    def _log_density(self, trials: Trials) -> Floats:
+    def log_density(self, trials: Trials) -> Floats:
         binding = bind_design(self.design, trials)
         _refuse_unseen_cells(self.design, binding)
         return log_predictive_density(binding, self.estimates["coefficients"].to_numpy()[None])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials
-from bayesrace.errors import ConvergenceWarning, check_whole
+from bayesrace.errors import ConvergenceWarning, check_seed
 from bayesrace.model.specification import Specification
 from bayesrace.numerics.packing import Floats
 from bayesrace.results.held_out import check_held_out, score_table
@@ -24,7 +24,7 @@ def prediction_generator(seed: int | None, fitted_with: int) -> np.random.Genera
     if seed is None:
         # Salted, so as to share no random numbers with the fit.
         return np.random.default_rng([fitted_with, *b"predict"])
-    check_whole("seed", seed, 0)
+    check_seed(seed)
     return np.random.default_rng(seed)
 
 
@@ -48,7 +48,8 @@ class Predictive(ABC):
     ) -> Predictions: ...
 
     @abstractmethod
-    def _log_density(self, trials: Trials) -> Floats: ...
+    def log_density(self, trials: Trials) -> Floats:
+        """Each of these other trials' log predictive density, which `score` sums."""
 
     def score(
         self, trials: Trials, *, by: str | Sequence[str] | None = "participant"
@@ -73,7 +74,7 @@ class Predictive(ABC):
         """
         check_held_out(trials)
         columns = grouping_columns(by, trials.frame)
-        return self._checked(score_table(trials, self._log_density(trials), columns))
+        return self._checked(score_table(trials, self.log_density(trials), columns))
 
     def plot_quantiles(
         self, *, draws: int = 200, seed: int | None = None, **options: Any

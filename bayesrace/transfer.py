@@ -1,6 +1,5 @@
 """`transfer_test`: fit the trials of one rule, and predict the other's with no new parameter."""
 
-import secrets
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +17,7 @@ from bayesrace.results.estimates import central_interval
 from bayesrace.results.held_out import check_held_out, score_table, total_score
 from bayesrace.results.predictions import Predictions
 from bayesrace.results.ranking import within_groups
+from bayesrace.tasks.seeds import given_or_new
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -99,7 +99,7 @@ def transfer_test(
     **options
         For `Model.fit` or `Model.fit_ml`, such as `draws` or `two_step`.
     """
-    model, seed = as_model(model), secrets.randbits(32) if seed is None else seed
+    model, seed = as_model(model), given_or_new(seed)
     fitter = Fitter(method, options)
     check_whole("simulations", simulations, 1)
     training, held_out = _split(model, trials, fitted)
@@ -107,7 +107,7 @@ def transfer_test(
     model.design(training).bind(held_out)
     estimate = model.fit_ml if fitter.method == "ml" else model.fit
     fit = estimate(training, seed=seed, progress=progress, **options)
-    density, predictions = fit._log_density(held_out), fit.predict(held_out, draws=simulations)
+    density, predictions = fit.log_density(held_out), fit.predict(held_out, draws=simulations)
     table = score_table(held_out, density, ["participant"])
     return Transfer(fit, predictions, table.merge(_median_rts(predictions)), density)
 

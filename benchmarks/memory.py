@@ -1,5 +1,6 @@
 """Peak memory and CPU time of LOO, WAIC and predictions, as trials and draws grow."""
 
+import multiprocessing
 import tempfile
 import time
 import warnings
@@ -30,6 +31,8 @@ def save_fits(folder):
 def measure(path, draws):
     """In one fresh process, so each peak includes the imports, the fit and the steps before."""
     warnings.simplefilter("ignore", UserWarning)
+    # Scoring uses threads only in a main process, and they add to the peak.
+    multiprocessing.current_process().name = "MainProcess"
     fit, rows = br.load(path), []
     for name, call in (
         ("LOO and WAIC", lambda: (fit.loo(), fit.waic())),
