@@ -26,7 +26,7 @@ from bayesrace.numerics.simulator import simulate
 from bayesrace.numerics.wiring import Wiring
 
 both_drifts = pytest.mark.parametrize("truncated", [True, False], ids=["truncated", "untruncated"])
-INVERSE_LINKS = {"identity": np.asarray, "log": np.exp, "logit": special.expit}
+INVERSE_LINKS = {"identity": np.asarray, "log": np.exp, "logit": special.expit, "atanh": np.tanh}
 
 
 @pytest.mark.parametrize(("truncated", "density"), [(True, 1.778724e-4), (False, 2.232210e-4)])

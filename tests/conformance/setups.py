@@ -107,9 +107,8 @@ def draw_parameters(wiring, rng, ranges=None):
 def by_slot(wiring, parameters):
     shape = wiring.n_channels, wiring.n_responses
     units = [np.broadcast_to(parameters[x.name], shape).ravel() for x in wiring.unit_parameters]
-    return np.concatenate(
-        [*units, *(np.ravel(parameters[x.name]) for x in wiring.trial_parameters)]
-    )
+    shared = [np.ravel(parameters[x.name]) for x in wiring.trial_parameters]
+    return np.concatenate([*units, *shared], dtype=float)
 
 
 def slot_names(wiring):
