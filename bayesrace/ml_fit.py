@@ -29,7 +29,7 @@ from bayesrace.results.ranking import within_groups
 from bayesrace.results.storage import SavedEstimates, current_versions, write_fit
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SearchDiagnostics:
     """`failed` names the participants whose search did not end at a maximum.
 
@@ -39,6 +39,9 @@ class SearchDiagnostics:
     failed: tuple[str, ...]
     two_step: bool = False
     distorted: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return self.advice
 
     @property
     def converged(self) -> bool:

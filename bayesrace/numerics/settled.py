@@ -43,7 +43,8 @@ _TOLERANCE = 3e-8
 # The derivative by t0 has no exact sum to check it, so its estimated error gets a margin. It
 # matters only as far as it changes a decision's chance within a moment (seconds).
 _MARGIN, _MOMENT = 50.0, 5e-5
-_SHORTEST_STEP = 1e-9
+# Absurd parameters leave only rounding to chase, so after this many tries the shortest step grows.
+_SHORTEST_STEP, _PATIENCE = 1e-9, 200
 # A channel's rows: how far it has come, its next step, the product of its F's and both integrands
 # there, and a lower bound on each decision's chance. Then its sums: both integrals, and for each
 # the derivatives by both racers' parameters.
@@ -151,14 +152,16 @@ def integrate(machine: Machine, n_channels: int, rt: Lanes, differentiate: bool)
         if any_lane(earlier):
             for row in range(_SUMS + n_sums):
                 store(rows, row, where(earlier, 1.0 if row == _STEP else 0.0, load(rows, row)))
+        tries, shortest = 0, _SHORTEST_STEP
         while any_lane(load(rows, _POSITION) < end):
+            tries, shortest = tries + 1, shortest * (2.0 if tries > _PATIENCE else 1.0)
             position, step = load(rows, _POSITION), load(rows, _STEP)
             width = minimum(step, end - position)
             rule = 0
             while any_lane(width > _REACH[rule] * step):
                 rule += 1
             error = _try_step(machine, channel, origin, width, rule, differentiate)
-            taken = ~((error > 1.0) & (width > _SHORTEST_STEP)) & (width > 0.0)
+            taken = ~((error > 1.0) & (width > shortest)) & (width > 0.0)
             for row in range(n_sums):
                 add_to(rows, _SUMS + row, where(taken, load(machine.joint, row), 0.0))
             for row in range(_BOUNDS - _PRODUCT):
@@ -169,7 +172,7 @@ def integrate(machine: Machine, n_channels: int, rt: Lanes, differentiate: bool)
             room = exp(log(error + 1e-12) * (-0.5 / _COUNTS[rule]))
             fitting = (0.9 / _REACH[rule]) * width * room
             fitting = where((width < step) & (error < 1e-3), maximum(fitting, step), fitting)
-            store(rows, _STEP, maximum(fitting, full(_SHORTEST_STEP)))
+            store(rows, _STEP, where(fitting > shortest, fitting, shortest))
         store(machine.registers, machine.first_joint + 2 * channel, load_many(rows, _SUMS, 2))
 
 

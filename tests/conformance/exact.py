@@ -66,6 +66,8 @@ def both_below(h, k, rho):
 
 def correlated_pair(rule, rt, response, units, rho):
     """Otto and Mamassian's density, or the probability of no response."""
+    if all(rt <= t0 for _, _, t0 in units):
+        return 0
     rates = [1 / (rt - t0) for _, _, t0 in units]
     z1, z2 = ((rate - mu) / sigma for rate, (mu, sigma, _) in zip(rates, units, strict=True))
     if response == NO_RESPONSE:
