@@ -27,7 +27,7 @@ _STUDIES = {
     "later": ("calibrate later-rho-eta", 200, 4, 240),
     "wrong": ("calibrate a coactive likelihood on logical data, which must fail", 12, 3, 200),
     "confusion-paper": ("recover four models at the paper's design", 8, 9, 1600),
-    "confusion-50": ("recover four models at 50 trials per participant", 6, 9, 50),
+    "confusion-50": ("recover four models at 50 trials per participant", 4, 9, 50),
 }
 # With all the trials, maximum likelihood is several times quicker. With 50 it is not.
 _CRITERIA = {"confusion-paper": "aic", "confusion-50": "loo"}

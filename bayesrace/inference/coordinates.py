@@ -98,8 +98,9 @@ class Coordinates:
             [np.ones(n_group), log_sd_spread, 0.3 / np.sqrt(2 * shapes), np.ones(n_units)]
         )
         floor = self.evaluate(centre)[0] - 5 * len(centre) - 20
-        for attempt in range(60):
-            position = centre + 0.8**attempt * spread * rng.normal(size=len(centre))
+        # The centre itself may be ruled out, as by sigma + eta < 0, so the last tries go wide.
+        for scale in (*0.8 ** np.arange(60), *np.linspace(1, 4, 1000)):
+            position = centre + scale * spread * rng.normal(size=len(centre))
             density, gradient = self.evaluate(position)[:2]
             if density > floor and np.isfinite(gradient).all():
                 return position
