@@ -87,6 +87,31 @@ def _backward(machine: Machine, circuit: Indices, seed: Lanes, shift: Lanes, in_
             correlated.pull_back(machine, seed * of_joint)
 
 
+@inline
+def _try_row(
+    machine: Machine, circuit: Indices, point: int, wanted: int, out: int, in_logs: bool
+) -> bool:
+    """Whether the row could be done this way."""
+    weight = load(point, WEIGHT)
+    result = _forward(machine, circuit, load(point, TIME), wanted, in_logs)
+    if not in_logs and any_lane((result < _SAFELY_POSITIVE) & (weight != 0.0)):
+        return False
+    if wanted != NOTHING:
+        counts = (weight != 0.0) & (result > -np.inf)
+        if wanted == SHARES:
+            weight *= exp((result if in_logs else log(result)) - load(point, SINCE))
+        seed = where(counts, weight if in_logs else weight / result, 0.0)
+        _backward(machine, circuit, seed, -result, in_logs)
+    store(out, 0, result if in_logs else log(result))
+    return True
+
+
+@routine
+def _row_in_logs(machine: Machine, circuit: Indices, point: int, wanted: int, out: int) -> None:
+    _try_row(machine, circuit, point, wanted, out, np.bool_(True))
+    _set_constants(machine)
+
+
 @routine
 def evaluate_rows(
     machine: Machine, circuit: Indices, points: int, count: int, wanted: int, results: int
@@ -96,22 +121,7 @@ def evaluate_rows(
     _set_constants(machine)
     if circuit[0, JOINT] == SETTLED:
         settled.restart(machine, circuit[0, N_RACERS] // 2)
-    row, in_logs = 0, False
-    while row < count:
-        point = points + row * N_FIELDS * ROW_BYTES
-        weight = load(point, WEIGHT)
-        result = _forward(machine, circuit, load(point, TIME), wanted, in_logs)
-        if not in_logs and any_lane((result < _SAFELY_POSITIVE) & (weight != 0.0)):
-            in_logs = True
-            continue
-        logged = result if in_logs else log(result)
-        store(results, row, logged)
-        if wanted != NOTHING:
-            counts = (weight != 0.0) & (logged > -np.inf)
-            if wanted == SHARES:
-                weight *= exp(logged - load(point, SINCE))
-            seed = where(counts, weight if in_logs else weight / result, 0.0)
-            _backward(machine, circuit, seed, -result, in_logs)
-        if in_logs:
-            _set_constants(machine)
-        row, in_logs = row + 1, False
+    for row in range(count):
+        point, out = points + row * N_FIELDS * ROW_BYTES, results + row * ROW_BYTES
+        if not _try_row(machine, circuit, point, wanted, out, np.bool_(False)):
+            _row_in_logs(machine, circuit, point, wanted, out)

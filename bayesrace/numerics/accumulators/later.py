@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from bayesrace.numerics.accumulators.interface import Accumulator
 from bayesrace.numerics.compilation import inline
-from bayesrace.numerics.lanes import Lanes, full
+from bayesrace.numerics.lanes import Lanes
 from bayesrace.numerics.parameters import DefaultPrior, Parameter
-from bayesrace.numerics.special import SQRT_2PI, exp, tail_ratios
+from bayesrace.numerics.special import normal_density, tail_ratios
 
 
 @inline
@@ -22,8 +22,7 @@ def _evaluate(t: Lanes, constants: tuple[Lanes, ...], rescale: bool) -> tuple[An
     mu, per_sigma = constants
     rate = 1.0 / t
     z = (rate - mu) * per_sigma
-    log_scale = -0.5 * z * z if rescale else full(0.0)
-    height = full(1 / SQRT_2PI) if rescale else exp(-0.5 * z * z) * (1 / SQRT_2PI)
+    log_scale, height = normal_density(z, rescale)
     F_mu = height * per_sigma
     f = F_mu * rate * rate
     f_mu = f * z * per_sigma
