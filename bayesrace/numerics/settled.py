@@ -45,6 +45,8 @@ _TOLERANCE = 3e-8
 _MARGIN, _MOMENT = 50.0, 5e-5
 # Absurd parameters leave only rounding to chase, so after this many tries the shortest step grows.
 _SHORTEST_STEP, _PATIENCE = 1e-9, 200
+# Some years, in compressed time. Later, a rule's last node would magnify rounding in derivatives.
+_LATEST = 1 - 1e-9
 # A channel's rows: how far it has come, its next step, the product of its F's and both integrands
 # there, and a lower bound on each decision's chance. Then its sums: both integrals, and for each
 # the derivatives by both racers' parameters.
@@ -147,7 +149,7 @@ def integrate(machine: Machine, n_channels: int, rt: Lanes, differentiate: bool)
     for channel in range(n_channels):
         rows = _rows_of(machine, channel)
         origin = maximum(start_time(machine, 2 * channel), start_time(machine, 2 * channel + 1))
-        end = compressed(maximum(rt - origin, full(0.0)))
+        end = minimum(compressed(maximum(rt - origin, full(0.0))), full(_LATEST))
         earlier = end < load(rows, _POSITION)
         if any_lane(earlier):
             for row in range(_SUMS + n_sums):
