@@ -1,6 +1,5 @@
 """`Model`: a specification, with everything that can be done with it."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -18,8 +17,10 @@ from bayesrace.errors import (
     ReliabilityWarning,
     check_seed,
     check_whole,
+    warn,
 )
 from bayesrace.fit import Fit
+from bayesrace.fitter import Fittable
 from bayesrace.inference.cores import usable_cores
 from bayesrace.inference.feasibility import check_feasible
 from bayesrace.inference.sampling import sample_posterior
@@ -29,7 +30,6 @@ from bayesrace.ml.steps import TwoStepDesign
 from bayesrace.ml_fit import MLFit
 from bayesrace.model.describing import describe
 from bayesrace.model.files import read_settings
-from bayesrace.model.specification import Specification
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.simulator import simulate
 from bayesrace.results.predictions import Predictions, predict
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Model(Specification):
+class Model(Fittable):
     """An immutable description of a race model. Print it to see every assumption and prior.
 
     Parameters
@@ -193,7 +193,7 @@ class Model(Specification):
         sample = sample_posterior(hierarchy, settings)
         groups = {"posterior": sample.posterior, "sample_stats": sample.sample_stats}
         if not sample.diagnostics.converged:
-            warnings.warn(sample.diagnostics.advice, ConvergenceWarning, stacklevel=2)
+            warn(sample.diagnostics.advice, ConvergenceWarning)
         return Fit(self, hierarchy, xr.DataTree.from_dict(groups), sample.diagnostics)
 
     def fit_ml(
@@ -230,9 +230,9 @@ class Model(Specification):
         design = TwoStepDesign(design) if two_step else design
         fit = MLFit(self, design, maximise(design, seed, starts, progress, executor))
         if fit.diagnostics.distorted:
-            warnings.warn(fit.diagnostics.distortion, ReliabilityWarning, stacklevel=2)
+            warn(fit.diagnostics.distortion, ReliabilityWarning)
         if not fit.diagnostics.converged:
-            warnings.warn(fit.diagnostics.advice, ConvergenceWarning, stacklevel=2)
+            warn(fit.diagnostics.advice, ConvergenceWarning)
         return fit
 
 

@@ -1,21 +1,18 @@
 """`fit_models`: several models of the same trials, fitted side by side."""
 
-import inspect
 import re
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any
 
 from bayesrace.api import Model
 from bayesrace.data import Trials
-from bayesrace.errors import ConvergenceWarning, InputError, check_whole, listing
+from bayesrace.errors import ConvergenceWarning, InputError, listing, warn
 from bayesrace.fit import Fit
+from bayesrace.fitter import Fitter
 from bayesrace.inference.feasibility import check_feasible
-from bayesrace.inference.settings import Settings
-from bayesrace.inference.warming import load_kernels
 from bayesrace.loading import load
 from bayesrace.ml_fit import MLFit
 from bayesrace.tasks.checkpoints import Checkpoint, Folder
@@ -23,51 +20,6 @@ from bayesrace.tasks.running import Workers, check_workers, run_tasks
 
 type ModelLike = Model | str | PathLike[str]
 type Models = Mapping[str, ModelLike] | Sequence[ModelLike]
-
-_OPTIONS = {
-    "bayes": ("chains", "draws", "cores", "target_accept", "compress"),
-    "ml": ("starts", "two_step"),
-}
-
-
-@dataclass(frozen=True)
-class Fitter:
-    """A method with its options, checked before the first of many fits."""
-
-    method: str
-    options: Mapping[str, Any]
-
-    def __post_init__(self) -> None:
-        if self.method not in list(_OPTIONS):
-            raise InputError(f"method is 'bayes' or 'ml', not {self.method!r}.")
-        if unknown := [name for name in self.options if name not in _OPTIONS[self.method]]:
-            raise InputError(
-                f"The {self.method} method has no option {listing(unknown)}. Its options are "
-                f"{listing(_OPTIONS[self.method])}."
-            )
-        if self.method == "ml":
-            check_whole("starts", self.options.get("starts", 1), 1)
-        else:
-            unset: dict[str, Any] = dict.fromkeys(inspect.signature(Settings).parameters)
-            Settings(**unset | dict(self.options))
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """All that can change a result."""
-        return {"method": self.method} | {k: v for k, v in self.options.items() if k != "cores"}
-
-    def preparing(self, models: Iterable[Model]) -> Callable[[], None]:
-        accumulators = sorted({model.accumulator for model in models})
-        return partial(load_kernels, accumulators, self.method == "bayes")
-
-    def fit(
-        self, model: Model, trials: Trials, seed: int, cores: int, searchers: Workers = 1
-    ) -> Any:
-        if self.method == "ml":
-            options = {"executor": searchers, **self.options}
-            return model.fit_ml(trials, seed=seed, progress=False, **options)
-        options = {**self.options, "cores": min(cores, self.options.get("cores") or cores)}
-        return model.fit(trials, seed=seed, progress=False, **options)
 
 
 def fit_models(
@@ -144,7 +96,7 @@ def fit_models(
     ).complete()
     for name, fit in fits.items():
         if not fit.diagnostics.converged:
-            warnings.warn(f"{name}: {fit.diagnostics.advice}", ConvergenceWarning, stacklevel=2)
+            warn(f"{name}: {fit.diagnostics.advice}", ConvergenceWarning)
     return fits
 
 

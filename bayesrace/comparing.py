@@ -1,6 +1,5 @@
 """`compare`: which of several fits of the same trials is best."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -9,11 +8,11 @@ import pandas as pd
 import xarray as xr
 
 from bayesrace import cross_validation
-from bayesrace.errors import ConvergenceWarning, InputError, ReliabilityWarning, listing
-from bayesrace.fit import Fit
+from bayesrace.bayesian import BayesianFit
+from bayesrace.errors import ConvergenceWarning, InputError, ReliabilityWarning, listing, warn
 from bayesrace.marginal import check_converged, marginal_likelihood
+from bayesrace.maximised import MaximisedFit
 from bayesrace.ml.information import rank_by_information
-from bayesrace.ml_fit import MLFit
 from bayesrace.numerics.packing import Indices
 from bayesrace.results.alignment import align
 from bayesrace.results.comparison import Ranking
@@ -25,7 +24,7 @@ from bayesrace.results.ranking import grouping_columns, rank_by_evidence, rank_m
 _BAYESIAN = dict.fromkeys(("loo", "waic", "kfold"), "stacking") | {"bayes_factor": "posterior"}
 _MAXIMUM_LIKELIHOOD = {"aic": "Akaike", "bic": "Schwarz"}
 
-type Fits = Mapping[str, Fit | MLFit] | Sequence[Fit | MLFit]
+type Fits = Mapping[str, BayesianFit | MaximisedFit] | Sequence[BayesianFit | MaximisedFit]
 
 
 def compare(
@@ -63,8 +62,8 @@ def compare(
         from the best, and the Akaike or Schwarz `weight` with its `log_weight`.
     """
     named = _by_name(fits)
-    bayesian = {name: fit for name, fit in named.items() if isinstance(fit, Fit)}
-    maximised = {name: fit for name, fit in named.items() if isinstance(fit, MLFit)}
+    bayesian = {name: fit for name, fit in named.items() if isinstance(fit, BayesianFit)}
+    maximised = {name: fit for name, fit in named.items() if isinstance(fit, MaximisedFit)}
     if bayesian and maximised:
         raise InputError(
             f"Bayesian fits ({listing(bayesian)}) and maximum-likelihood fits "
@@ -85,11 +84,10 @@ def compare(
     }
     failed = [name for name, fit in named.items() if not fit.diagnostics.converged]
     if failed and criterion != "bayes_factor":
-        warnings.warn(
+        warn(
             f"NOT CONVERGED: {listing(failed)}. Do not report this comparison; each fit's "
             "diagnostics say what to try.",
             ConvergenceWarning,
-            stacklevel=2,
         )
     if criterion == "bayes_factor":
         table = _rank_evidence(bayesian, frame, columns)
@@ -104,11 +102,11 @@ def compare(
     return ranking
 
 
-def _by_name(fits: Fits) -> dict[str, Fit | MLFit]:
+def _by_name(fits: Fits) -> dict[str, BayesianFit | MaximisedFit]:
     if isinstance(fits, str) or not isinstance(fits, Mapping | Sequence) or len(fits) < 2:
         raise InputError("compare takes two or more fits, in a list or in a dict by name.")
     for fit in fits.values() if isinstance(fits, Mapping) else fits:
-        if not isinstance(fit, Fit | MLFit):
+        if not isinstance(fit, BayesianFit | MaximisedFit):
             raise InputError(
                 "compare takes fits, from model.fit, model.fit_ml or br.load, but got a "
                 f"{type(fit).__name__}."
@@ -122,7 +120,7 @@ def _by_name(fits: Fits) -> dict[str, Fit | MLFit]:
 
 
 def _rank_posteriors(
-    named: dict[str, Fit],
+    named: dict[str, BayesianFit],
     rows: dict[str, Indices],
     criterion: str,
     frame: pd.DataFrame,
@@ -135,19 +133,21 @@ def _rank_posteriors(
             scores[name] = scores[name].merge(refitted)
             if advice := cross_validation.describe_failed_folds(refitted):
                 converged[name] = False
-                warnings.warn(f"{name}: {advice}", ConvergenceWarning, stacklevel=3)
+                warn(f"{name}: {advice}", ConvergenceWarning)
     else:
         for name, own in scores.items():
             if unreliable(own, criterion).any():
                 message = f"{name}: {describe_unreliable(own, criterion)}"
-                warnings.warn(message, ReliabilityWarning, stacklevel=3)
+                warn(message, ReliabilityWarning)
     aligned = {name: own.isel(trial=rows[name]) for name, own in scores.items()}
     table = rank_models(aligned, criterion, frame, columns)
     table["converged"] = [converged[name] for name in table.index.get_level_values("model")]
     return table
 
 
-def _rank_evidence(named: dict[str, Fit], frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+def _rank_evidence(
+    named: dict[str, BayesianFit], frame: pd.DataFrame, columns: list[str]
+) -> pd.DataFrame:
     pooled = any(fit.hierarchy.pooling != "none" for fit in named.values())
     if columns and (pooled or columns != ["participant"]):
         raise InputError(
@@ -175,7 +175,9 @@ def _rank_evidence(named: dict[str, Fit], frame: pd.DataFrame, columns: list[str
     return within_groups(frame, columns, rank).set_index([*columns, "model"])
 
 
-def _cross_validate(named: dict[str, Fit], rows: dict[str, Indices]) -> dict[str, xr.Dataset]:
+def _cross_validate(
+    named: dict[str, BayesianFit], rows: dict[str, Indices]
+) -> dict[str, xr.Dataset]:
     """All on the folds of the first fit that has any."""
     kept = {name: cross_validation.kept_folds(fit) for name, fit in named.items()}
     shared = next((folds[rows[name]] for name, folds in kept.items() if folds is not None), None)

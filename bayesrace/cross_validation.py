@@ -1,6 +1,5 @@
 """`kfold`: cross-validation by refitting, for when Pareto k says that LOO cannot be trusted."""
 
-import warnings
 from functools import partial
 from typing import Any
 
@@ -8,11 +7,10 @@ import numpy as np
 import xarray as xr
 from arviz_stats.utils import ELPDData, ELPDDataLOOKFold
 
-from bayesrace.api import Model
-from bayesrace.batch import Fitter
+from bayesrace.bayesian import BayesianFit
 from bayesrace.data import Trials
-from bayesrace.errors import ConvergenceWarning, InputError, listing
-from bayesrace.fit import Fit
+from bayesrace.errors import ConvergenceWarning, InputError, listing, warn
+from bayesrace.fitter import Fittable, Fitter
 from bayesrace.numerics.packing import Indices
 from bayesrace.results.criteria import MOST_DRAWS, standard_error
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
@@ -25,7 +23,7 @@ FOLDS, SEED = 10, 0
 
 
 def kfold(
-    fit: Fit,
+    fit: BayesianFit,
     k: int = FOLDS,
     seed: int = SEED,
     *,
@@ -48,12 +46,12 @@ def kfold(
         For `Model.fit`, such as `draws`. By default, refits sample as the fit did. A kept result
         for the same folds is used whatever these say, unless some of its folds had not converged.
     """
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, BayesianFit):
         raise InputError(f"kfold takes a fit from model.fit, but got a {type(fit).__name__}.")
     folds = assign_folds(fit.trials, k, seed)
     scores = score_folds(fit, folds, executor, checkpoint, progress, **sampling)
     if advice := describe_failed_folds(scores):
-        warnings.warn(advice, ConvergenceWarning, stacklevel=2)
+        warn(advice, ConvergenceWarning)
     elpd, p = scores["elpd_kfold"], scores["p_kfold"]
     return ELPDDataLOOKFold(
         elpd=float(elpd.sum()),
@@ -70,13 +68,13 @@ def kfold(
     )
 
 
-def kept_folds(fit: Fit) -> Indices | None:
+def kept_folds(fit: BayesianFit) -> Indices | None:
     """Each trial's fold, if this fit has been cross-validated."""
     return fit.datatree["kfold"]["fold_of_trial"].to_numpy() if "kfold" in fit.datatree else None
 
 
 def score_folds(
-    fit: Fit,
+    fit: BayesianFit,
     folds: Indices,
     executor: Workers = None,
     checkpoint: Folder = None,
@@ -104,7 +102,7 @@ def describe_failed_folds(scores: xr.Dataset) -> str:
     )
 
 
-def _sampled_with(fit: Fit) -> dict[str, Any]:
+def _sampled_with(fit: BayesianFit) -> dict[str, Any]:
     """The options that a fit records. Its `target_accept` is the one that it ended up needing,
     and so is `compress` if it came to use every trial.
     """
@@ -120,9 +118,14 @@ def _sampled_with(fit: Fit) -> dict[str, Any]:
 
 
 def _refit(
-    fit: Fit, folds: Indices, fitter: Fitter, executor: Workers, checkpoint: Folder, progress: bool
+    fit: BayesianFit,
+    folds: Indices,
+    fitter: Fitter,
+    executor: Workers,
+    checkpoint: Folder,
+    progress: bool,
 ) -> dict[int, dict[str, Any]]:
-    model, seed = Model(**fit.model.to_dict()), fit.seed
+    model, seed = fit.model, fit.seed
     inputs = {"model": model, "data": fit.trials, "folds": folds}
     kept = Checkpoint(checkpoint, seed, inputs | {"settings": fitter.settings})
     kept.begin()
@@ -141,7 +144,7 @@ def _refit(
     ).complete("Fold {}".format)
 
 
-def _gather(fit: Fit, folds: Indices, refits: dict[int, dict[str, Any]]) -> xr.Dataset:
+def _gather(fit: BayesianFit, folds: Indices, refits: dict[int, dict[str, Any]]) -> xr.Dataset:
     within_sample = (fit.scores["elpd_loo"] + fit.scores["p_loo"]).to_numpy()
     elpd = np.empty(len(folds))
     for fold, refit in refits.items():
@@ -160,7 +163,12 @@ def _gather(fit: Fit, folds: Indices, refits: dict[int, dict[str, Any]]) -> xr.D
 
 
 def _score_fold(
-    model: Model, trials: Trials, held: np.ndarray, fitter: Fitter, entropy: list[int], cores: int
+    model: Fittable,
+    trials: Trials,
+    held: np.ndarray,
+    fitter: Fitter,
+    entropy: list[int],
+    cores: int,
 ) -> dict[str, Any]:
     training = trials.subset(~held)
     try:

@@ -1,7 +1,10 @@
 """The errors and warnings that users are meant to read."""
 
+import os
+import warnings
 from collections.abc import Iterable
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 
@@ -27,6 +30,12 @@ class ConvergenceWarning(UserWarning):
 
 class ReliabilityWarning(UserWarning):
     """Some trials sway the posterior so much that their LOO or WAIC is a poor approximation."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Point at the user's own line, however deep in the package the cause was found."""
+    package = f"{Path(__file__).parent}{os.sep}"
+    warnings.warn(message, category, stacklevel=2, skip_file_prefixes=(package,))
 
 
 def check_whole(name: str, value: object, least: int) -> None:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from bayesrace.bayesian import BayesianFit
 from bayesrace.errors import InputError
 from bayesrace.evidence.admission import prior_mass
 from bayesrace.evidence.estimation import MOST_ERROR, estimate
-from bayesrace.fit import Fit
 from bayesrace.inference.target import Target
 from bayesrace.predictive import prediction_generator
 
@@ -36,7 +36,7 @@ class MarginalLikelihood:
 
 
 def marginal_likelihood(
-    fit: Fit, *, target_mcse: float = 0.1, seed: int | None = None
+    fit: BayesianFit, *, target_mcse: float = 0.1, seed: int | None = None
 ) -> MarginalLikelihood:
     """Estimate the marginal likelihood by bridge sampling, from the exact likelihood.
 
@@ -49,7 +49,7 @@ def marginal_likelihood(
     seed
         By default one that follows from the fit's, so that the estimate repeats.
     """
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, BayesianFit):
         raise InputError(
             "marginal_likelihood takes a Bayesian fit, from model.fit or br.load, but got a "
             f"{type(fit).__name__}."
@@ -73,7 +73,7 @@ def marginal_likelihood(
     return MarginalLikelihood(float(log_ml.sum()), float(mcse), participants)
 
 
-def check_converged(fit: Fit, name: str) -> None:
+def check_converged(fit: BayesianFit, name: str) -> None:
     if not fit.diagnostics.converged:
         raise InputError(
             f"A marginal likelihood needs draws from the whole posterior, and the fit {name!r} is "

@@ -1,6 +1,5 @@
 """What every kind of fit shares: its name, its warning, and its predictions' scores and plots."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials
-from bayesrace.errors import ConvergenceWarning, check_seed
-from bayesrace.model.specification import Specification
+from bayesrace.errors import ConvergenceWarning, check_seed, warn
+from bayesrace.fitter import Fittable
 from bayesrace.numerics.packing import Floats
 from bayesrace.results.held_out import check_held_out, score_table
 from bayesrace.results.predictions import Predictions
@@ -29,7 +28,7 @@ def prediction_generator(seed: int | None, fitted_with: int) -> np.random.Genera
 
 
 class Predictive(ABC):
-    model: Specification
+    model: Fittable
     # Each kind of fit has its own, with `converged` and `advice`.
     diagnostics: Any
 
@@ -100,5 +99,5 @@ class Predictive(ABC):
 
     def _checked[Result](self, result: Result) -> Result:
         if not self.diagnostics.converged:
-            warnings.warn(self.diagnostics.advice, ConvergenceWarning, stacklevel=3)
+            warn(self.diagnostics.advice, ConvergenceWarning)
         return result

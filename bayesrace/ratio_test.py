@@ -1,13 +1,12 @@
 """`likelihood_ratio`: whether a model's extra parameters improve on a special case of it."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bayesrace.errors import ConvergenceWarning, InputError, listing
+from bayesrace.errors import ConvergenceWarning, InputError, listing, warn
 from bayesrace.ml.information import totals
 from bayesrace.ml.nesting import check_nested
 from bayesrace.ml_fit import MLFit
@@ -70,11 +69,10 @@ def likelihood_ratio(
     if len(failed := people["participant"][~people["converged"]]):
         if not columns:
             table["converged"] = False
-        warnings.warn(
+        warn(
             f"NOT CONVERGED for {listing(failed)}: a search failed, or the simpler model fits "
             "better. Do not report this test; fit again with more starts.",
             ConvergenceWarning,
-            stacklevel=2,
         )
     return table
 

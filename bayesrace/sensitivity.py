@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from arviz_stats import psense_summary
 
-from bayesrace.errors import ConvergenceWarning, InputError
+from bayesrace.errors import ConvergenceWarning, InputError, warn
 from bayesrace.evidence.group import read_draws
 from bayesrace.fit import Fit
 from bayesrace.inference.target import Target
@@ -70,7 +70,7 @@ def prior_sensitivity(
         found = psense_summary(xr.DataTree.from_dict(groups), sample_dims=dims, round_to=15)
     table.columns = clear_of(_COLUMNS, list(table))
     if not fit.diagnostics.converged:
-        warnings.warn(fit.diagnostics.advice, ConvergenceWarning, stacklevel=2)
+        warn(fit.diagnostics.advice, ConvergenceWarning)
     return table.assign(**{name: found[name].to_numpy() for name in _COLUMNS})
 
 

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesrace.batch import Fitter, ModelLike, as_model
+from bayesrace.batch import ModelLike, as_model
 from bayesrace.data import Trials
 from bayesrace.errors import InputError, check_whole, listing
 from bayesrace.fit import Fit
+from bayesrace.fitter import Fitter
 from bayesrace.ml_fit import MLFit
 from bayesrace.model.specification import Specification
 from bayesrace.numerics.packing import Floats, Indices

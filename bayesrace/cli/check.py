@@ -1,6 +1,5 @@
 """`bayesrace check`."""
 
-import warnings
 from argparse import Namespace
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from bayesrace.cli.console import in_command_line_terms, say
 from bayesrace.cli.options.values import given
 from bayesrace.cli.output import check_folder, staging, write_csv
 from bayesrace.cli.reading import read_data
-from bayesrace.errors import InputError
+from bayesrace.errors import InputError, warn
 from bayesrace.model_free.checking import TESTS, Checks, check_trials
 
 _SUMMARY_FILE = "check.txt"
@@ -53,7 +52,7 @@ def _write(checks: Checks, text: str, folder: Path) -> None:
                 result.plot().savefig(stage / f"{name}.png", dpi=_DOTS_PER_INCH)
             except InputError as error:
                 cause = str(error).partition(". ")[0]
-                warnings.warn(f"{name}.png was left out. {cause}.", stacklevel=1)
+                warn(f"{name}.png was left out. {cause}.")
         # An earlier run's results must never pass for those of a test that was skipped now.
         for name in _FILES:
             (folder / name).unlink(missing_ok=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import bayesrace as br
 from bayesrace.cli.interrupts import cleaning_up_first
-from bayesrace.errors import ConvergenceWarning, InputError, listing
+from bayesrace.errors import ConvergenceWarning, InputError, listing, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +93,7 @@ def write_results(
             if picture.png:
                 (stage / f"{picture.name}.png").write_bytes(picture.png)
             else:
-                warnings.warn(f"{picture.name}.png was left out. {picture.obstacle}", stacklevel=1)
+                warn(f"{picture.name}.png was left out. {picture.obstacle}")
         page = render_page(fit, pictures, comparison, simulated)
         (stage / REPORT_FILE).write_text(page, encoding="utf-8")
 

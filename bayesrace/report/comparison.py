@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from bayesrace.comparing import Fits, compare
-from bayesrace.errors import ConvergenceWarning, ReliabilityWarning
+from bayesrace.errors import ConvergenceWarning, ReliabilityWarning, warn
 
 # A smaller difference in elpd says little, whatever its standard error.
 _LEAST_DIFFERENCE = 4
@@ -27,7 +27,7 @@ class Comparison:
         with warnings.catch_warnings(record=True, action="always") as caught:
             ranking = compare(fits, criterion)
         for each in caught:
-            warnings.warn(each.message, stacklevel=2)
+            warn(str(each.message), each.category)
         kinds = ConvergenceWarning, ReliabilityWarning
         return cls(ranking, [str(each.message) for each in caught if each.category in kinds])
 

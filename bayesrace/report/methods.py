@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bayesrace.bayesian import BayesianFit
 from bayesrace.custom.definition import OwnAccumulator
 from bayesrace.data import Trials
 from bayesrace.errors import count, listing
-from bayesrace.fit import Fit
+from bayesrace.maximised import MaximisedFit
 from bayesrace.ml.steps import INTERACTIONS
-from bayesrace.ml_fit import MLFit
 from bayesrace.model.describing import ABSENT, NOTHING_FIXED, Assumption
 from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.report.references import Bibliography, Reference
@@ -47,7 +47,7 @@ class Methods:
     def of(cls, subject: Subject, ranking: pd.DataFrame | None) -> "Methods":
         fit, sources = subject.fit, Bibliography()
         sentences = [*_data(subject), *_no_responses(fit.trials), *_model(subject, sources)]
-        if isinstance(fit, Fit):
+        if isinstance(fit, BayesianFit):
             sentences += [*_priors(subject), *_sampling(fit, sources), *_convergence(fit, sources)]
         else:
             sentences += _search(fit, sources)
@@ -161,7 +161,7 @@ def _priors(subject: Subject) -> Iterator[str]:
         yield f"The priors of {_series(scaled)} were scaled to the median RT, {median:.3g} s."
 
 
-def _sampling(fit: Fit, sources: Bibliography) -> Iterator[str]:
+def _sampling(fit: BayesianFit, sources: Bibliography) -> Iterator[str]:
     stats, versions = fit.datatree["sample_stats"], fit.versions
     yield (
         f"After a pilot run and warm-up, we drew {stats.sizes['chain']} chains of "
@@ -176,7 +176,7 @@ def _sampling(fit: Fit, sources: Bibliography) -> Iterator[str]:
         )
 
 
-def _convergence(fit: Fit, sources: Bibliography) -> Iterator[str]:
+def _convergence(fit: BayesianFit, sources: Bibliography) -> Iterator[str]:
     found = fit.diagnostics
     verdict = "converged" if found.converged else "did NOT converge"
     yield (
@@ -188,7 +188,7 @@ def _convergence(fit: Fit, sources: Bibliography) -> Iterator[str]:
     yield "We report posterior means and 95% equal-tailed intervals."
 
 
-def _search(fit: MLFit, sources: Bibliography) -> Iterator[str]:
+def _search(fit: MaximisedFit, sources: Bibliography) -> Iterator[str]:
     yield (
         f"We maximised each participant's likelihood separately{' and in two steps' * fit.two_step}"
         f", by Newton's method from {count(int(fit.estimates.attrs['starts']), 'starting point')}, "

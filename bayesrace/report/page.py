@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from bayesrace.bayesian import BayesianFit
 from bayesrace.comparing import Fits
 from bayesrace.errors import ConvergenceWarning, InputError
-from bayesrace.fit import Fit
 from bayesrace.inference.diagnostics import LEAST_ESS, MOST_DIVERGENT, MOST_R_HAT
-from bayesrace.ml_fit import MLFit
+from bayesrace.maximised import MaximisedFit
 from bayesrace.report.assumptions import parameter_table, prior_table
 from bayesrace.report.comparison import Comparison
 from bayesrace.report.figures import Picture, draw_checks
@@ -25,7 +25,7 @@ MOST_ROWS = 5000
 
 
 def write_report(
-    fit: Fit | MLFit,
+    fit: BayesianFit | MaximisedFit,
     path: str | PathLike[str],
     rivals: Fits,
     criterion: str | None,
@@ -41,7 +41,10 @@ def write_report(
 
 
 def render_page(
-    fit: Fit | MLFit, pictures: list[Picture], comparison: Comparison | None, simulated: bool
+    fit: BayesianFit | MaximisedFit,
+    pictures: list[Picture],
+    comparison: Comparison | None,
+    simulated: bool,
 ) -> str:
     subject = Subject(fit)
     # The page gives the verdict itself.
@@ -59,11 +62,11 @@ def render_page(
             criteria=CRITERIA,
             explain_columns=explain_columns,
             methods=Methods.of(subject, comparison.ranking if comparison else None),
-            **(_about_draws(fit) if isinstance(fit, Fit) else {}),
+            **(_about_draws(fit) if isinstance(fit, BayesianFit) else {}),
         )
 
 
-def _about_draws(fit: Fit) -> dict[str, Any]:
+def _about_draws(fit: BayesianFit) -> dict[str, Any]:
     return {
         "priors": prior_table(fit.hierarchy),
         "correlations": fit.correlations() if fit.hierarchy.correlated else None,
@@ -72,7 +75,7 @@ def _about_draws(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _with_rivals(fit: Fit | MLFit, rivals: Fits) -> Fits:
+def _with_rivals(fit: BayesianFit | MaximisedFit, rivals: Fits) -> Fits:
     """The rivals may include the fit itself, as all that `fit_models` returns would."""
     if isinstance(rivals, Mapping):
         if any(rival is fit for rival in rivals.values()):

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import pandas as pd
 
+from bayesrace.bayesian import BayesianFit
 from bayesrace.design.design import Design
 from bayesrace.errors import count
-from bayesrace.fit import Fit
-from bayesrace.ml_fit import MLFit
+from bayesrace.maximised import MaximisedFit
 from bayesrace.model.describing import Assumption
 from bayesrace.model.priors import Hierarchy
 from bayesrace.report.assumptions import assumptions_in_force
@@ -16,16 +16,16 @@ from bayesrace.report.assumptions import assumptions_in_force
 
 @dataclass(frozen=True)
 class Subject:
-    fit: Fit | MLFit
+    fit: BayesianFit | MaximisedFit
 
     @property
     def design(self) -> Design:
-        return self.fit.hierarchy.design if isinstance(self.fit, Fit) else self.fit.design
+        return self.fit.hierarchy.design if isinstance(self.fit, BayesianFit) else self.fit.design
 
     @property
     def hierarchy(self) -> Hierarchy | None:
         """The priors, of which maximum likelihood has none."""
-        return self.fit.hierarchy if isinstance(self.fit, Fit) else None
+        return self.fit.hierarchy if isinstance(self.fit, BayesianFit) else None
 
     @cached_property
     def assumptions(self) -> dict[str, Assumption]:
@@ -42,7 +42,7 @@ class Subject:
     def sound(self) -> bool:
         """Whether every estimate may be reported."""
         found = self.fit.diagnostics
-        return found.converged and not (isinstance(self.fit, MLFit) and found.distorted)
+        return found.converged and not (isinstance(self.fit, MaximisedFit) and found.distorted)
 
     @property
     def verdict(self) -> list[str]:

@@ -1,13 +1,12 @@
 """Sum the log predictive density of trials that a fit has not seen."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials
-from bayesrace.errors import InputError, ReliabilityWarning, listing
+from bayesrace.errors import InputError, ReliabilityWarning, listing, warn
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.results.criteria import standard_error
 from bayesrace.results.ranking import within_groups
@@ -31,12 +30,11 @@ def total_score(density: Floats) -> dict[str, float]:
 
 def score_table(trials: Trials, density: Floats, by: Sequence[str]) -> pd.DataFrame:
     if len(impossible := np.flatnonzero(~np.isfinite(density))):
-        warnings.warn(
+        warn(
             f"Rows {listing(impossible)} of the held-out trials are impossible under this fit, so "
             "their score is minus infinity. A Bayesian fit with lapse=True and omission=True "
             "allows for any trial.",
             ReliabilityWarning,
-            stacklevel=3,
         )
 
     def total(rows: Indices) -> pd.DataFrame:

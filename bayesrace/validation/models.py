@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesrace.batch import Fitter, name_models
+from bayesrace.batch import name_models
 from bayesrace.data import Trials
 from bayesrace.design.values import Values
 from bayesrace.errors import InputError, check_whole, listing
 from bayesrace.fit import Fit
+from bayesrace.fitter import Fitter
 from bayesrace.ml_fit import MLFit
 from bayesrace.results.criteria import unreliable
 from bayesrace.tasks.checkpoints import Checkpoint, Folder

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesrace.batch import Fitter
 from bayesrace.data import Trials
 from bayesrace.design.values import Values
 from bayesrace.errors import InputError, check_probability, check_whole, listing
 from bayesrace.fit import Fit
+from bayesrace.fitter import Fitter
 from bayesrace.ml_fit import MLFit
 from bayesrace.tasks.checkpoints import Checkpoint, Folder
 from bayesrace.tasks.running import Workers

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bayesrace.api import Model
-from bayesrace.batch import Fitter
 from bayesrace.errors import ConvergenceWarning
+from bayesrace.fitter import Fitter
 from bayesrace.tasks.checkpoints import Checkpoint
 from bayesrace.tasks.running import Workers, check_workers, describe_error, run_tasks
 from bayesrace.validation.sources import Truth
