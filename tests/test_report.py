@@ -118,7 +118,7 @@ def test_a_bad_request_is_refused_before_any_work_and_leaves_nothing(
     tmp_path, maximised, monkeypatch
 ):
     fit, path = known("partial").fit, tmp_path / "r.html"
-    monkeypatch.delattr(br.Fit, "summary")
+    monkeypatch.setattr(br.Fit, "summary", None)
     path.write_text("old")
     for arguments, message in (
         ((path,), "already exists"),
