@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from bayesrace.bayesian import BayesianFit
 from bayesrace.errors import InputError
-from bayesrace.evidence.admission import prior_mass
 from bayesrace.evidence.estimation import MOST_ERROR, estimate
+from bayesrace.evidence.mass import prior_mass
 from bayesrace.inference.target import Target
 from bayesrace.predictive import prediction_generator
 
@@ -63,7 +63,7 @@ def marginal_likelihood(
     target, posterior = Target.of(fit.hierarchy), fit.datatree["posterior"].to_dataset()
     # The matrices are small, so BLAS's threads would only spin.
     with threadpool_limits(1):
-        mass = prior_mass(target, posterior, rng)
+        mass = prior_mass(target, rng)
         found = estimate(target, posterior, target_mcse, rng)
     log_ml, participants = found.logs - mass.logs, None
     if target.hierarchy.pooling == "none":

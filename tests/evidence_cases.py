@@ -125,10 +125,13 @@ def later_case(pooling):
     spread, r = np.arange(_STEP / 2, 5, _STEP), rates[..., None]
     race = 2 * stats.norm.pdf(r, mu, spread) * stats.norm.cdf(r, mu, spread) * r**2
     own = np.log((1 - lapse) * race + lapse / (1 + 1 / r) ** 2).sum(axis=1)
+    taper = -2 * np.log(np.minimum(spread / sigma / 0.5, 1)) ** 2
     if pooling == "partial":
-        expected = nested_quadrature(spread, own, 0) - nested_quadrature(spread, 0 * own, 0)
+        tapers = np.tile(taper, (people, 1))
+        expected = nested_quadrature(spread, own + tapers, 0) - nested_quadrature(spread, tapers, 0)
     else:
         sd = np.hypot(SD, BETWEEN_SD) if pooling == "none" else SD
         own = own if pooling == "none" else own.sum(axis=0)
-        expected = special.logsumexp(own + stats.halfnorm.logpdf(spread, 0, sd), -1, _STEP).sum()
+        prior = special.log_softmax(stats.norm.logpdf(spread, 0, sd) + taper)
+        expected = special.logsumexp(own + prior, -1).sum()
     return later.fit(trials, seed=1, cores=1, progress=False), expected

@@ -87,7 +87,7 @@ def test_a_full_covariance_with_bends_and_particles_matches_an_average_over_the_
 
 
 @pytest.mark.parametrize("pooling", ["partial", "none", "complete"])
-def test_a_restricted_prior_is_normalised(pooling):
+def test_a_tapered_prior_is_normalised(pooling):
     fit, expected = later_case(pooling)
     found = br.marginal_likelihood(fit)
     assert found.mcse < 0.05

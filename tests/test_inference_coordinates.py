@@ -14,13 +14,14 @@ from bayesrace.inference import laplace
 from bayesrace.inference.bends import Bends
 from bayesrace.inference.coordinates import Coordinates
 from bayesrace.inference.target import Target
-from bayesrace.model.priors import LKJ_SHAPE, SD_SHAPE
+from bayesrace.model.priors import SD_SHAPE
 
 BY_EMPHASIS = ["sv ~ 1", "B ~ emphasis", "A ~ emphasis", "t0 ~ emphasis"]
 BY_GROUP = ["v ~ match * group", "sv ~ 1", "B ~ group", "t0 ~ group"]
 MODELS = {
     "diagonal": {"formulas": BY_EMPHASIS},
     "full": {"formulas": ["sv ~ 1", "B ~ 1"], "covariance": "full"},
+    "full, with a shape": {"covariance": "full", "priors": {"correlation": {"shape": 0.5}}},
     "groups": {"formulas": BY_GROUP},
     "groups, no intercept": {"formulas": ["sv ~ 1", "B ~ 0 + age"]},
     "no pooling": {"formulas": BY_EMPHASIS, "pooling": "none"},
@@ -63,7 +64,7 @@ def centred_density(target, mean, sd, pairs, theta):
         prior = (
             stats.norm.logpdf(mean, hierarchy.mean, hierarchy.sd).sum()
             + stats.gamma.logpdf(sd, SD_SHAPE, scale=hierarchy.between_sd / SD_SHAPE).sum()
-            + (LKJ_SHAPE - 1) * np.linalg.slogdet(correlation)[1]
+            + (hierarchy.lkj_shape - 1) * np.linalg.slogdet(correlation)[1]
             + people.logpdf(theta - hierarchy.design.group_map @ mean).sum()
         )
     binding = hierarchy.design.binding

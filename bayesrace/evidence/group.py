@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import special
 
 from bayesrace.inference.target import Target
-from bayesrace.model.priors import LKJ_SHAPE, SD_SHAPE
+from bayesrace.model.priors import SD_SHAPE
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.results.draws import recover_coefficients, select
 from bayesrace.results.population import correlation_matrices
@@ -41,7 +41,7 @@ class Groups:
 
     @classmethod
     def from_prior(cls, target: Target, count: int, rng: np.random.Generator) -> "Groups":
-        (mean, sd, between_sd), shapes = target.group_priors, _partial_shapes(target)
+        (mean, sd, between_sd), shapes = target.group_priors, target.hierarchy.partial_shapes
         group_sd = rng.gamma(SD_SHAPE, between_sd / SD_SHAPE, (count, len(between_sd)))
         partial = 2 * rng.beta(shapes, shapes, (count, len(shapes))) - 1
         scatter = np.hstack([np.log(group_sd), np.arctanh(partial)])
@@ -77,14 +77,14 @@ class Groups:
 
     def log_prior(self) -> Floats:
         """The density of `mean` and `scatter`."""
-        shapes = _partial_shapes(self.target)
+        shapes = self.target.hierarchy.partial_shapes
         betas = shapes * np.log1p(-(self.partial**2)) - special.betaln(0.5, shapes)
         return self._log_mean_and_sd() + np.log(self.sd).sum(axis=1) + betas.sum(axis=1)
 
     def log_stated_prior(self) -> Floats:
         """Up to a constant, the density of the means, the SDs and the correlation matrix."""
         log_determinant = np.log1p(-(self.partial**2)).sum(axis=1)
-        return self._log_mean_and_sd() + (LKJ_SHAPE - 1) * log_determinant
+        return self._log_mean_and_sd() + (self.target.hierarchy.lkj_shape - 1) * log_determinant
 
     def log_density(self, coefficients: Floats) -> Floats:
         """Of coefficients (draw, unit, particle, coefficient), given the group."""
@@ -132,9 +132,3 @@ def log_standard_normal(white: Floats) -> Floats:
 def log_diagonal(triangular: Floats) -> Floats:
     """The log determinant of each triangular matrix."""
     return np.log(np.diagonal(triangular, axis1=-2, axis2=-1)).sum(axis=-1)
-
-
-def _partial_shapes(target: Target) -> Floats:
-    """Under LKJ, partial correlations are independent symmetric betas with these shapes."""
-    size = target.shape[1] if target.hierarchy.correlated else 0
-    return LKJ_SHAPE + (size - 2 - np.tril_indices(size, -1)[1]) / 2

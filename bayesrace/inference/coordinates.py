@@ -10,7 +10,6 @@ from bayesrace.errors import FitError
 from bayesrace.inference.approximation import Approximation
 from bayesrace.inference.density import Density, compiled_density
 from bayesrace.inference.target import Target
-from bayesrace.model.priors import LKJ_SHAPE
 from bayesrace.numerics.bending import N_TERMS
 from bayesrace.numerics.links import as_entries
 from bayesrace.numerics.packing import Floats
@@ -54,7 +53,7 @@ class Coordinates:
         row, column = np.tril_indices(size)
         arrays = (
             *target.group_priors,
-            self._partial_shapes,
+            target.hierarchy.partial_shapes,
             centre,
             np.linalg.cholesky(covariance),
             term,
@@ -86,20 +85,20 @@ class Coordinates:
     @property
     def size(self) -> int:
         mean, _, sd = self.target.group_priors
-        return len(mean) + len(sd) + len(self._partial_shapes) + int(np.prod(self.target.shape))
+        shapes = self.target.hierarchy.partial_shapes
+        return len(mean) + len(sd) + len(shapes) + int(np.prod(self.target.shape))
 
     def start(self, rng: np.random.Generator) -> Floats:
         """A draw from the approximation, drawn in towards its centre if the model rules it out."""
         n_group, log_sd = len(self.approximation.group[0]), np.log(self.approximation.group_sd)
-        shapes, n_units = self._partial_shapes, int(np.prod(self.target.shape))
+        shapes, n_units = self.target.hierarchy.partial_shapes, int(np.prod(self.target.shape))
         centre = np.concatenate([np.zeros(n_group), log_sd, np.zeros(len(shapes) + n_units)])
         log_sd_spread = np.full(len(log_sd), self.target.shape[0] ** -0.5)
         spread = np.concatenate(
             [np.ones(n_group), log_sd_spread, 0.3 / np.sqrt(2 * shapes), np.ones(n_units)]
         )
         floor = self.evaluate(centre)[0] - 5 * len(centre) - 20
-        # The centre itself may be ruled out, as by sigma + eta < 0, so the last tries go wide.
-        for scale in (*0.8 ** np.arange(60), *np.linspace(1, 4, 1000)):
+        for scale in 0.8 ** np.arange(60):
             position = centre + scale * spread * rng.normal(size=len(centre))
             density, gradient = self.evaluate(position)[:2]
             if density > floor and np.isfinite(gradient).all():
@@ -139,9 +138,3 @@ class Coordinates:
             slopes.reshape(*y.shape[:2], N_TERMS * slopes.shape[3]),
         )
         return np.concatenate(rows, axis=2)
-
-    @cached_property
-    def _partial_shapes(self) -> Floats:
-        """Under LKJ, partial correlations are independent symmetric betas with these shapes."""
-        size = self.target.shape[1] if self.target.hierarchy.correlated else 0
-        return LKJ_SHAPE + (size - 2 - np.tril_indices(size, -1)[1]) / 2

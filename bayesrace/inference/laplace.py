@@ -5,17 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesrace.design.binding import spread_left
 from bayesrace.errors import InputError, listing
 from bayesrace.inference.approximation import Approximation, positive_part
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import SD_SHAPE
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.packing import Floats
 
 _DIFFERENCE_STEP = 1e-5
 _STARTS = 3
-_LEAST_SPREAD = 0.15
 
 
 def approximate(target: Target, rng: np.random.Generator) -> Approximation:
@@ -58,7 +56,7 @@ def _first_guess(target: Target) -> Floats:
     fastest = (rt.quantile(0.1) if design.wiring.lapse else latest.min()).fillna(1.0).to_numpy()
     typical = rt.median().fillna(1.0).to_numpy()
     for name, free in design.free.items():
-        if free.parameter.time_power and () in free.within.terms:
+        if free.parameter.follows_time and () in free.within.terms:
             value = np.minimum(
                 free.parameter.typical(typical), 0.7 * fastest if name == "t0" else np.inf
             )
@@ -73,18 +71,7 @@ def _first_guess(target: Target) -> Floats:
 
 def _height(target: Target, theta: Floats, mean: Floats, precision: Floats) -> Floats:
     height = target.by_unit(theta) - 0.5 * np.vecdot((theta - mean) @ precision, theta - mean)
-    height[_near_edge(target, theta)] = -np.inf
     return np.nan_to_num(height, nan=-np.inf, neginf=-np.inf)
-
-
-def _near_edge(target: Target, theta: Floats) -> Indices:
-    """The units in which eta takes nearly all of a sigma. There the likelihood has spikes."""
-    wiring, slots = target.likelihood.wiring, target.likelihood.slots
-    if not wiring.interacts or "eta" not in target.hierarchy.design.free:
-        return np.zeros(0, np.int64)
-    with np.errstate(all="ignore"):
-        left = spread_left(wiring, slots, target.value_map(theta[None]))[0]
-    return target.unit_of_condition[left < _LEAST_SPREAD]
 
 
 def _best(target: Target, candidates: list[Floats], mean: Floats, precision: Floats) -> Floats:

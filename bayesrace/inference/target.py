@@ -20,13 +20,13 @@ class Target:
     """Units are participants or, under complete pooling, the group as one.
 
     A unit's prior mean is `own_mean + group_map @ group_mean`. Without partial pooling, the group's
-    arrays are empty and `own_sd` applies.
+    arrays are empty and `own_sd` applies. The prior's taper depends on one unit's coefficients
+    alone, as their likelihood does, so here it counts as part of that likelihood.
     """
 
     hierarchy: Hierarchy
     likelihood: Likelihood
     value_map: ValueMap
-    unit_of_condition: Indices
     group_map: Floats
     own_mean: Floats
     own_sd: Floats
@@ -35,7 +35,6 @@ class Target:
     @classmethod
     def of(cls, hierarchy: Hierarchy) -> "Target":
         design, binding = hierarchy.design, hierarchy.design.binding
-        unit = binding.conditions.frame["participant"].cat.codes.to_numpy(np.int64)
         value_map, group_map, (mean, sd) = binding.value_map, design.group_map, hierarchy.unpooled
         bends = Bends.of(design)
         if hierarchy.pooling == "partial":
@@ -46,8 +45,8 @@ class Target:
             shared = sparse.csr_array(group_map.reshape(-1, group_map.shape[2]))
             value_map = replace(value_map, matrix=value_map.matrix @ shared)
             mean, sd, bends = hierarchy.mean, hierarchy.sd, bends.for_group(group_map)
-            unit, group_map = np.zeros_like(unit), np.zeros((1, len(mean), 0))
-        return cls(hierarchy, binding.likelihood, value_map, unit, group_map, mean, sd, bends)
+            group_map = np.zeros((1, len(mean), 0))
+        return cls(hierarchy, binding.likelihood, value_map, group_map, mean, sd, bends)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -72,7 +71,7 @@ class Target:
 
     @cached_property
     def data(self) -> tuple[Any, ...]:
-        return (*self.value_map.arrays, *self.likelihood.problem)
+        return (*self.value_map.arrays, *self.hierarchy.taper.arrays, *self.likelihood.problem)
 
     def gradient(self, coefficients: Floats) -> Floats:
         """Of the log-likelihood, by unit and coefficient."""
@@ -80,7 +79,9 @@ class Target:
 
     def by_unit(self, coefficients: Floats) -> Floats:
         """Each unit's log-likelihood."""
-        likelihood = self.likelihood
+        likelihood, hierarchy = self.likelihood, self.hierarchy
         with np.errstate(over="ignore"):
-            terms = likelihood.weight * likelihood.pointwise(self.value_map(coefficients[None])[0])
-        return np.bincount(self.unit_of_condition[likelihood.condition], terms, self.shape[0])
+            values = self.value_map(coefficients[None])[0]
+            terms = likelihood.weight * likelihood.pointwise(values)
+        unit = hierarchy.unit_of_condition[likelihood.condition]
+        return np.bincount(unit, terms, self.shape[0]) + hierarchy.taper.log_weights(values)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bayesrace.design.fixing import Fixing
-from bayesrace.model.priors import LKJ_SHAPE, SD_SHAPE, Prior
+from bayesrace.model.priors import CORRELATIONS, SD_SHAPE, Prior
 from bayesrace.model.specification import Specification
 from bayesrace.numerics.accumulators import ACCUMULATORS
-from bayesrace.numerics.parameters import Parameter
+from bayesrace.numerics.parameters import EXTRA_NOISE, Parameter
+from bayesrace.numerics.taper import ONSET, WIDTH
 
 _ARCHITECTURES = {
     "race": "one accumulator per response; the first to finish wins",
@@ -20,10 +21,10 @@ _POOLINGS = {
     "none": "each participant is fitted alone",
     "complete": "all participants share one set of values",
 }
-_COVARIANCES = {
-    "diagonal": "a participant's coefficients are independent, given the group",
-    "full": f"a participant's coefficients are correlated, with an LKJ({LKJ_SHAPE:g}) prior",
-}
+TAPER = (
+    f"where a participant's smallest x = (sigma + eta) / sigma is below {ONSET:g}, the prior is "
+    f"multiplied by exp(-{0.5 / WIDTH**2:g} log(x / {ONSET:g})^2), and so vanishes at x = 0"
+)
 _BREAKING = "with probability 1 - p, one channel decides alone"
 _GUESSING = "a guess is any response, at a time with density 1/(1 + rt)^2"
 
@@ -57,13 +58,13 @@ class Description(NamedTuple):
         return cls(assumptions_of(model), [_parameter_text(model, name) for name in free])
 
 
-ABSENT, NOTHING_FIXED = Assumption("", "none"), Assumption("", "nothing")
+ABSENT, NOTHING_FIXED = Assumption("", "not in this model"), Assumption("", "nothing")
 
 
 def describe(model: Specification) -> str:
     description = Description.of(model)
     lines = [f"Model {model.name}".strip()]
-    lines += [f"  {topic:<14}{each}" for topic, each in description.assumptions.items()]
+    lines += [f"  {topic:<15}{each}" for topic, each in description.assumptions.items()]
     for formula, meaning, priors in description.parameters:
         lines += ["", f"  {formula}    [{meaning}]", *(f"    {prior}" for prior in priors)]
     return "\n".join(lines)
@@ -86,8 +87,15 @@ def assumptions_of(model: Specification) -> dict[str, Assumption]:
     if model.settled:
         found["settled"] = Assumption("", "a channel's first finisher settles it")
     if model.pooling == "partial":
-        found["covariance"] = Assumption(model.covariance, _COVARIANCES[model.covariance])
+        found["covariance"] = Assumption(model.covariance, _covariance_meaning(model))
     return found
+
+
+def _covariance_meaning(model: Specification) -> str:
+    if model.covariance == "diagonal":
+        return "a participant's coefficients are independent, given the group"
+    shape = model.all_priors[CORRELATIONS].shape
+    return f"a participant's coefficients are correlated, with an LKJ({shape:g}) prior"
 
 
 def list_fixings(fixings: Sequence[Fixing]) -> Assumption:
@@ -101,7 +109,19 @@ def _parameter_text(model: Specification, name: str) -> ParameterText:
     )
     if () not in formula.terms:
         lines.append("(if every term has a covariate, there is no average)")
+    if name == _tapered_parameter(model):
+        lines.append(TAPER)
     return ParameterText(str(formula), f"{parameter.meaning}; {parameter.link} link", lines)
+
+
+def _tapered_parameter(model: Specification) -> str | None:
+    """The one under which to print the taper, if `sigma + eta` could reach 0."""
+    if EXTRA_NOISE not in model.parameters.values():
+        return None
+    held = [x.value for x in model.all_fixings if x.parameter == "eta" and not x.where]
+    if not held:
+        return "eta"
+    return "sigma" if min(held) < 0 else None
 
 
 def _has_effects(model: Specification, name: str) -> bool:
@@ -117,6 +137,8 @@ def _prior_lines(parameter: Parameter, prior: Prior, pooling: str, has_effects: 
     centre, suffix = f"{prior.centre:g}", ""
     if parameter.link != "identity":
         centre = f"{parameter.link} " + (f"({centre} {unit})" if prior.relative else centre)
+    elif prior.relative and parameter.is_log_time:
+        centre += " + log median RT"
     elif prior.relative:
         suffix = f"; all {unit}"
     parts = [("average", centre, prior.sd, prior.between_sd)]

@@ -9,6 +9,7 @@ from typing import Any
 from bayesrace.design.fixing import parse_fixing
 from bayesrace.design.formulas import parse_formula
 from bayesrace.errors import InputError, listing
+from bayesrace.model.priors import CORRELATIONS
 from bayesrace.model.specification import Specification
 
 _PACKAGE = Path(__file__).parent.parent
@@ -50,7 +51,7 @@ def _override(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, 
     changed: dict[str, Any] = settings | {"formulas": (), "priors": None, "fixed": ()} | overrides
     new = Specification(**{**changed, "scale": "none"})
     # What the file says of a parameter goes if that is switched off, as by lapse=False.
-    kept = set(new.parameters)
+    kept = {*new.parameters, *[CORRELATIONS] * (new.covariance == "full")}
     replaced = {parse_formula(text).parameter for text in new.formulas}
     formulas = [
         text for text in stored.formulas if parse_formula(text).parameter in kept - replaced

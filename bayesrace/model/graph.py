@@ -10,9 +10,10 @@ from pytensor.compile.mode import Mode
 from bayesrace.design.design import Design
 from bayesrace.design.levels import describe_cells
 from bayesrace.errors import InputError
-from bayesrace.model.priors import LKJ_SHAPE, SD_SHAPE, Hierarchy
+from bayesrace.model.priors import SD_SHAPE, Hierarchy
 from bayesrace.numerics.links import LINKS
 from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.taper import ONSET, WIDTH, Taper
 from bayesrace.ops import RaceTrials
 
 _MOST_REDRAWS = 50
@@ -37,6 +38,8 @@ def build_model(hierarchy: Hierarchy) -> pm.Model:
             on_link = coefficients[:, design.spans[name]] @ parameter.cell_basis.T
             natural = _INVERSE_LINKS[parameter.parameter.link](on_link)
             pm.Deterministic(name, natural, dims=("participant", f"{name}_cell"))
+        if hierarchy.taper:
+            pm.Potential("taper", _log_taper(hierarchy.taper, _values(design, coefficients)))
         model.add_coords({"trial": range(len(frame)), "outcome": ["rt", "response"]})
         # The distribution has one deadline per condition.
         by_trial = np.column_stack([binding.conditions.of_trial, design.trials.deadlines])
@@ -66,10 +69,10 @@ def draw_coefficients(hierarchy: Hierarchy, draws: int, rng: np.random.Generator
         drawn = np.reshape(
             pm.draw(coefficients, draws, random_seed=rng, mode=mode), (draws, *shape)
         )
-        kept = np.concatenate([kept, drawn[hierarchy.design.binding.admits(drawn)]])
+        kept = np.concatenate([kept, drawn[hierarchy.thin(drawn, rng)]])
         if len(kept) >= draws:
             return kept[:draws]
-    raise InputError("Under these priors sigma + eta is hardly ever above 0. Narrow eta's prior.")
+    raise InputError("Under these priors sigma + eta is seldom clear of 0. Narrow eta's prior.")
 
 
 def _model_of_coefficients(hierarchy: Hierarchy) -> pm.Model:
@@ -95,10 +98,18 @@ def _model_of_coefficients(hierarchy: Hierarchy) -> pm.Model:
             sd = model.register_rv(group_sd_prior(hierarchy.between_sd), "group_sd", dims=("term",))
             offset = pm.Normal("offset", shape=shape, dims=dims)
             if hierarchy.correlated:
-                offset = offset @ pm.LKJCorr("correlation_factor", n=shape[1], eta=LKJ_SHAPE).T
+                factor = pm.LKJCorr("correlation_factor", n=shape[1], eta=hierarchy.lkj_shape)
+                offset = offset @ factor.T
             coefficients = coefficients + offset * sd[design.term_of_coefficient]
         pm.Deterministic("coefficients", coefficients, dims=dims)
     return model
+
+
+def _log_taper(taper: Taper, values: Any) -> Any:
+    shares = 1 + values[taper.eta] / values[taper.sigma]
+    # The gradient of `min` would count a repeated pair each time.
+    least = shares[np.arange(len(taper.units)), shares.argmin(axis=1)]
+    return -0.5 * ((pt.log(pt.clip(least / ONSET, 0, 1)) / WIDTH) ** 2).sum()
 
 
 def _values(design: Design, coefficients: Any) -> Any:

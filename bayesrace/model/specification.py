@@ -1,7 +1,8 @@
 """The immutable description of a model: everything that it assumes, and no data."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,14 @@ from bayesrace.design.formulas import Formula, parse_formula
 from bayesrace.design.suitability import wire
 from bayesrace.design.values import ONLY_TWO_CORRELATE, check_domain
 from bayesrace.errors import InputError, listing
-from bayesrace.model.priors import Hierarchy, Prior, complete_prior
+from bayesrace.model.priors import (
+    CORRELATIONS,
+    Hierarchy,
+    Prior,
+    complete_lkj_prior,
+    complete_prior,
+    stated_fields,
+)
 from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.numerics.architectures import ARCHITECTURES
 from bayesrace.numerics.parameters import CHANNEL_WEIGHT, Parameter
@@ -63,10 +71,7 @@ class Specification:
             object.__setattr__(self, option, (given,) if isinstance(given, str) else tuple(given))
         if not isinstance(self.priors, Mapping | None):
             raise InputError(f"priors is a dict from parameter names, but got {self.priors!r}.")
-        priors = {
-            name: complete_prior(self._parameter(name, "a prior"), prior)
-            for name, prior in (self.priors or {}).items()
-        }
+        priors = {name: self._complete(name, prior) for name, prior in (self.priors or {}).items()}
         object.__setattr__(self, "priors", _ReadOnly(priors))
         self._check_dependencies()
 
@@ -85,7 +90,7 @@ class Specification:
     def all_formulas(self) -> dict[str, Formula]:
         """Every parameter's formula, with the defaults filled in."""
         given: dict[str, Formula] = {}
-        for formula in map(parse_formula, self.formulas):
+        for formula in self._given_formulas:
             self._parameter(formula.parameter, "a formula")
             if given.setdefault(formula.parameter, formula) is not formula:
                 raise InputError(f"{formula.parameter} has two formulas. Join them into one.")
@@ -96,18 +101,15 @@ class Specification:
 
     @property
     def all_priors(self) -> dict[str, Prior]:
-        """Every parameter's prior, with the defaults filled in."""
-        given = self.priors or {}
-        return {
-            name: complete_prior(p, given.get(name, {}))
-            for name, p in self.parameters.items()
-            if name not in self._unused
-        }
+        """Every parameter's prior and any on the correlations, with the defaults filled in."""
+        names = [name for name in self.parameters if name not in self._unused]
+        names += [CORRELATIONS] * (self.covariance == "full")
+        return {name: self._complete(name, (self.priors or {}).get(name, {})) for name in names}
 
     @property
     def all_fixings(self) -> tuple[Fixing, ...]:
         """The fixed values, including the one that sets the scale."""
-        fixings = (*map(parse_fixing, self.fixed), *(Fixing(x, (), 0.0) for x in self._unused))
+        fixings = (*self._given_fixings, *(Fixing(x, (), 0.0) for x in self._unused))
         # The SD of the evidence, whose squares add over coactive channels.
         noise = [x.name for x in self.parameters.values() if x.in_evidence_units and x.pooling == 2]
         if self.scale == "none" or not noise:
@@ -136,7 +138,7 @@ class Specification:
             "formulas": [
                 str(x) for name, x in self.all_formulas.items() if name not in self._unused
             ],
-            "priors": {name: asdict(prior) for name, prior in self.all_priors.items()},
+            "priors": {name: stated_fields(prior) for name, prior in self.all_priors.items()},
             "fixed": list(self.fixed),
         }
 
@@ -146,25 +148,13 @@ class Specification:
 
     def design(self, trials: Trials) -> Design:
         """The formulas applied to these trials."""
-        wiring, formulas, fixings = self.wiring(trials), self.all_formulas, self.all_fixings
+        wiring, formulas = self.wiring(trials), self.all_formulas
         if wiring.interacts and not wiring.correlated and "rho" not in self.default_values:
             raise InputError(ONLY_TWO_CORRELATE)
         if CHANNEL_WEIGHT in wiring.parameters:
             # Each term of q's formula acts on each channel's weight, against the last channel's.
             formulas["q"] = formulas["q"].crossed_with("channel")
-            if any(fixing.parameter == "q" and not fixing.where for fixing in fixings):
-                raise InputError(
-                    "With more than two channels, q is a weight for each. Fix them by name, as in "
-                    f"'q[channel={trials.channels[0]}] = 1', against 1 for the last channel."
-                )
-            fixings += (Fixing("q", (("channel", trials.channels[-1]),), 1.0),)
-        if (
-            self.omission
-            and trials.hides_misses
-            and all(x.parameter != "omission" for x in fixings)
-        ):
-            fixings += (Fixing("omission", (), 0.0),)
-        return Design(trials, wiring, formulas, fixings)
+        return Design(trials, wiring, formulas, self._fixings_for(trials, wiring))
 
     def hierarchy(self, trials: Trials) -> Hierarchy:
         """The formulas and priors applied to these trials."""
@@ -172,16 +162,43 @@ class Specification:
             raise InputError(
                 f"{name} has a prior, but is held at 0. Give it a formula: '{name} ~ 1'."
             )
+        if CORRELATIONS in (self.priors or ()) and self.covariance != "full":
+            raise InputError(f"There is a prior for {CORRELATIONS}, which needs covariance='full'.")
         return Hierarchy.of(self.design(trials), self.all_priors, self.pooling, self.covariance)
 
-    @property
-    def _unused(self) -> list[str]:
+    def _fixings_for(self, trials: Trials, wiring: Wiring) -> list[Fixing]:
+        """The model's own, and those of whatever these trials cannot identify."""
+        fixings = list(self.all_fixings)
+        if CHANNEL_WEIGHT in wiring.parameters:
+            if any(fixing.parameter == "q" and not fixing.where for fixing in fixings):
+                raise InputError(
+                    "With more than two channels, q is a weight for each. Fix them by name, as in "
+                    f"'q[channel={trials.channels[0]}] = 1', against 1 for the last channel."
+                )
+            fixings.append(Fixing("q", (("channel", trials.channels[-1]),), 1.0))
+        free_omission = self.omission and all(x.parameter != "omission" for x in fixings)
+        if free_omission and trials.hides_misses:
+            fixings.append(Fixing("omission", (), 0.0))
+        return fixings
+
+    @cached_property
+    def _given_formulas(self) -> tuple[Formula, ...]:
+        return tuple(map(parse_formula, self.formulas))
+
+    @cached_property
+    def _given_fixings(self) -> tuple[Fixing, ...]:
+        return tuple(map(parse_fixing, self.fixed))
+
+    @cached_property
+    def _unused(self) -> tuple[str, ...]:
         """LATER's race has no non-decision time, unless t0 is given a formula or a value."""
-        named: list[Formula | Fixing] = [
-            *map(parse_formula, self.formulas),
-            *map(parse_fixing, self.fixed),
-        ]
-        return ["t0"] * (self._unsized.interacts and all(x.parameter != "t0" for x in named))
+        named: list[Formula | Fixing] = [*self._given_formulas, *self._given_fixings]
+        return ("t0",) * (self._unsized.interacts and all(x.parameter != "t0" for x in named))
+
+    def _complete(self, name: str, prior: Prior | Mapping[str, float]) -> Prior:
+        if name == CORRELATIONS:
+            return complete_lkj_prior(prior)
+        return complete_prior(self._parameter(name, "a prior"), prior)
 
     def _usual_formula(self, parameter: Parameter) -> str:
         if self.architecture == "redundant":

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 type Link = Literal["identity", "log", "logit", "atanh"]
 
 
@@ -32,12 +34,24 @@ class Parameter:
     # Multiplying each parameter by k^time_power multiplies RT by k. Where that power is not 0, the
     # default prior is for a median RT of 1 s, and follows the data's.
     time_power: float = 0
+    # The log of a time follows the data's too, but by adding log k.
+    is_log_time: bool = False
     # The default formulas with channels, and for detection, where those differ from `formula`.
     channel_formula: str = ""
     detection_formula: str = ""
 
+    @property
+    def follows_time(self) -> bool:
+        return bool(self.time_power) or self.is_log_time
+
+    def rescaled(self, value: float, median_rt: float) -> float:
+        """What a value that suits a median RT of 1 s becomes at this one."""
+        if self.is_log_time:
+            return value + np.log(median_rt)
+        return value * median_rt**self.time_power
+
     def typical(self, median_rt: float) -> float:
-        return self.prior.centre * median_rt**self.time_power
+        return self.rescaled(self.prior.centre, median_rt)
 
 
 NON_DECISION_TIME = Parameter(

@@ -29,6 +29,7 @@ from bayesrace.numerics.lanes import WIDTH, load, store, total, where
 from bayesrace.numerics.links import SPARSE_TYPES, VALUE_MAP_TYPES, invert_links, multiply
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.special import scratch
+from bayesrace.numerics.taper import TAPER_TYPES, add_taper
 from bayesrace.numerics.whitening import (
     add_by_precision,
     add_group_density,
@@ -37,8 +38,8 @@ from bayesrace.numerics.whitening import (
     triangle,
 )
 
-# A value map's arrays, and then a likelihood's problem.
-DATA_TYPES = (*VALUE_MAP_TYPES, *PROBLEM_TYPES)
+# A value map's arrays, a taper's, and then a likelihood's problem.
+DATA_TYPES = (*VALUE_MAP_TYPES, *TAPER_TYPES, *PROBLEM_TYPES)
 # The group map; the mean and SD that apply when there is no group; each coefficient's term; the
 # curvature and slope of `whitening`; and the shape and fit of `bending`. See `in_lanes`.
 GROUP_TYPES = (*SPARSE_TYPES, VECTOR, VECTOR, INDEX_VECTOR, CUBE, CUBE, CUBE, CUBE.copy(ndim=4))
@@ -132,10 +133,11 @@ def _likelihood(*args: Any) -> Any:
 
 
 def _by_coefficients(theta: Floats, *data: Any) -> tuple[float, Floats]:
-    places, entries, links, constants = data[:4]
+    places, entries, links, constants, sigma, eta = data[:6]
     values = multiply(places, entries, theta, len(links), False)
     slopes = invert_links(values, links, constants)
-    summed, by_value, _ = _likelihood(values, True, False, *data[4:])
+    summed, by_value, _ = _likelihood(values, True, False, *data[6:])
+    summed += add_taper(values, sigma, eta, by_value)
     for i in range(len(slopes)):
         by_value[i] *= slopes[i]
     return summed, multiply(places, entries, by_value, len(theta), True)
@@ -195,7 +197,7 @@ def _over(inner: Kernel, name: str, function: Any, types: tuple[Any, ...]) -> Ke
 
 @cache
 def coefficient_kernel() -> Kernel:
-    """`(flat coefficients, *data) -> (log-likelihood, gradient)`."""
+    """`(flat coefficients, *data) -> (log of the likelihood times the taper, gradient)`."""
     return _over(likelihood_kernel(), "coefficients", _by_coefficients, (VECTOR, *DATA_TYPES))
 
 

@@ -11,7 +11,7 @@ from bayesrace.data import Trials
 from bayesrace.errors import count, listing
 from bayesrace.maximised import MaximisedFit
 from bayesrace.ml.steps import INTERACTIONS
-from bayesrace.model.describing import ABSENT, NOTHING_FIXED, Assumption
+from bayesrace.model.describing import ABSENT, NOTHING_FIXED, TAPER, Assumption
 from bayesrace.numerics.accumulators import ACCUMULATORS
 from bayesrace.report.references import Bibliography, Reference
 from bayesrace.report.subject import Subject
@@ -153,8 +153,8 @@ def _priors(subject: Subject) -> Iterator[str]:
         yield f"The covariance was {covariance}: {meaning}."
         spread = ", and the SDs between participants had gamma priors"
     yield f"Coefficients had normal priors on the link scale{spread} (see the table of priors)."
-    if "eta" in subject.design.free:
-        yield "The priors were restricted to values at which every sigma + eta is positive."
+    if subject.hierarchy and subject.hierarchy.taper:
+        yield f"The priors were tapered: {TAPER}."
     priors = subject.fit.model.all_priors
     if scaled := [name for name in subject.design.free if priors[name].relative]:
         median = subject.fit.trials.frame["rt"].median()

@@ -50,7 +50,8 @@ LOGNORMAL = Accumulator(
             "mean of log decision time (in s)",
             "identity",
             "match",
-            DefaultPrior(-0.5, 1, 0.7, 0.4, 0.2),
+            DefaultPrior(0.2, 1, 0.7, 0.4, 0.2),
+            is_log_time=True,
             # With no threshold, m also carries each rule's bias.
             channel_formula="accumulator * present + accumulator * rule",
             detection_formula="channel",
