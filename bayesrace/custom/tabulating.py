@@ -35,7 +35,7 @@ def tabulate(accumulator: Accumulator, t: Any, parameters: Any, rescale: bool = 
     count, shape = inputs[0].size, inputs.shape[1:]
     padded = np.pad(inputs.reshape(-1, count), ((0, 0), (0, -count % WIDTH)), mode="edge")
     blocks = np.ascontiguousarray(padded.reshape(len(inputs), -1, WIDTH).swapaxes(0, 1))
-    functions = accumulator.prepare, accumulator.evaluate
+    functions = accumulator.prepare, accumulator.clock, accumulator.evaluate
     kernel = _kernel(accumulator.key or accumulator.name, len(inputs) - 1, *functions)
     results = kernel(blocks, rescale).swapaxes(0, 1)
     rows = results.reshape(len(results), -1)[:, :count].reshape(-1, *shape)
@@ -43,13 +43,13 @@ def tabulate(accumulator: Accumulator, t: Any, parameters: Any, rescale: bool = 
 
 
 @cache
-def _kernel(label: str, n_parameters: int, prepare: Any, evaluate: Any) -> Kernel:
+def _kernel(label: str, n_parameters: int, prepare: Any, clock: Any, evaluate: Any) -> Kernel:
     def run(blocks: Floats, rescale: bool) -> Floats:
         results = np.empty((len(blocks), 6 + 2 * n_parameters, WIDTH))
         for i in range(len(blocks)):
             constants = prepare(load_many(blocks[i], 0, n_parameters), True)
             t = load(blocks[i], n_parameters)
-            log_scale, f, tail, early, by_f, by_F = evaluate(t, constants, rescale)
+            log_scale, f, tail, early, by_f, by_F = evaluate(clock(t), constants, rescale)
             store(results[i], 0, (log_scale, f, tail, where(early, 1.0, 0.0)))
             store(results[i], 4, by_f)
             store(results[i], 5 + n_parameters, by_F)

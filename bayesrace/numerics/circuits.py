@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# The first registers; a guess has a survivor function and a density. Then come (x, 1 - x) for each
-# probability, what racers give jointly, (f, F, S) for each racer, and the result of each step.
-ZERO, ONE, NO_GUESS_YET, GUESS, FIRST_PROBABILITY = range(5)
+# The first registers. A guess has a survivor function and a density; if one circuit serves both
+# responses, each has a flag. Then come (x, 1 - x) for each probability, what racers give jointly,
+# (f, F, S) for each racer, and the result of each step.
+ZERO, ONE, NO_GUESS_YET, GUESS, SAID_YES, SAID_NO, FIRST_PROBABILITY = range(7)
 
 # What fills the joint registers: nothing; the integrals of settled channels; or, for the first or
 # the last of a correlated pair, its density or its survivor function.

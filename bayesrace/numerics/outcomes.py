@@ -68,7 +68,12 @@ class Recorder:
             unanswered = unanswered._replace(kind=circuits.UNTIL, partner=partner)
         elif wiring.window:
             window = unanswered._replace(kind=circuits.DROP, partner=self._partner(window))
-        return [unanswered, *(Circuit(each, density) for each in whole.densities), window]
+        answers = list(whole.densities)
+        if wiring.settled:
+            answers = [
+                Term(circuits.SAID_YES) * answers[0] + Term(circuits.SAID_NO) * answers[1]
+            ] * 2
+        return [unanswered, *(Circuit(each, density) for each in answers), window]
 
     def _partner(self, circuit: Circuit) -> int:
         self.partners.append(circuit)

@@ -27,8 +27,9 @@ from bayesrace.numerics.settings import PLACE
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.int64]
 
-# What is stored for each point, and how many fields that is.
-TIME, WEIGHT, SINCE, N_FIELDS = range(4)
+# What is stored for each point, and how many fields that is. The detail of a span is its start, and
+# that of a response of settled channels is 1 for no.
+TIME, WEIGHT, DETAIL, N_FIELDS = range(4)
 # A trial with no response is one that is still unanswered at this time.
 FOREVER = 1e60
 # The non-decision time of a racer whose signal is absent.
@@ -37,6 +38,8 @@ NEVER = 10 * FOREVER
 # that the simpler of the two will do, and that the window lets in trials with no response.
 SIMPLE, KEEPS_UNANSWERED, N_FLAGS = 1, 2, 4
 _DEEPEST = 256
+# Setting a block up costs about as much as this many of its rows: in closed form, and if settled.
+_BLOCK_COSTS = (2, 6)
 
 # A layout is points, by row, field and lane; blocks, as (circuit, first row, depth); and slots, by
 # block, slot and lane, which index the parameter values.
@@ -119,17 +122,17 @@ def _channels_alike(cell_slots: Indices, settings: Indices) -> Indices:
 
 
 @allocating
-def _distinct_points(trials: Any, alike: Indices, n_outcomes: int, window: Floats) -> Any:
-    """Each point's time and weight, its circuit and cell, and each trial's two points.
+def _distinct_points(trials: Any, alike: Indices, settings: Indices, window: Floats) -> Any:
+    """Each point's fields, its circuit and cell, and each trial's two points.
 
     A trial's second point, if there is a window, is the chance of falling in it. Trials share
     those, and a run of trials with no response shares one, since both can need an integral.
     """
     rt, weight, case, cell = trials
-    n_parts, n_circuits = 1 + len(window) // 2, 0
+    n_outcomes, n_parts, n_circuits = settings[PLACE.n_responses] + 2, 1 + len(window) // 2, 0
     for each in case:
         n_circuits = max(n_circuits, 2 * n_outcomes * (each // N_FLAGS // n_outcomes + 1))
-    numbers = np.zeros((n_parts * len(rt), 2))
+    numbers = np.zeros((n_parts * len(rt), N_FIELDS))
     places = np.zeros((n_parts * len(rt), 2), np.int64)
     of_trial = np.zeros((n_parts, len(rt)), np.int64)
     latest = np.zeros((n_parts, n_circuits, len(alike)), np.int32)
@@ -137,17 +140,20 @@ def _distinct_points(trials: Any, alike: Indices, n_outcomes: int, window: Float
     for part in range(n_parts):
         for i in range(len(rt)):
             rule, outcome = divmod(case[i] // N_FLAGS, n_outcomes)
-            time = rt[i]
+            time, detail = rt[i], window[0] if len(window) else 0.0
             if part:
                 until_the_end = case[i] & KEEPS_UNANSWERED
                 outcome, time = (0, window[0]) if until_the_end else (n_outcomes - 1, window[1])
+            elif outcome > 0 and settings[PLACE.settled]:
+                outcome, detail = 1, outcome - 1.0
             circuit = 2 * (rule * n_outcomes + outcome) + (case[i] & SIMPLE | alike[cell[i]])
             point = latest[part, circuit, cell[i]] - 1
-            if point < 0 or numbers[point, 0] != time or (outcome > 0 and not part):
+            if point < 0 or numbers[point, TIME] != time or (outcome > 0 and not part):
                 point, count = count, count + 1
-                numbers[point, 0], latest[part, circuit, cell[i]] = time, count
+                numbers[point, TIME], numbers[point, DETAIL] = time, detail
+                latest[part, circuit, cell[i]] = count
                 places[point, 0], places[point, 1] = circuit, cell[i]
-            numbers[point, 1] += -weight[i] if part else weight[i]
+            numbers[point, WEIGHT] += -weight[i] if part else weight[i]
             of_trial[part, i] = point
     return numbers[:count], places[:count], of_trial, n_circuits
 
@@ -162,14 +168,13 @@ def _pack(
     settings: Indices,
     window: Floats,
 ) -> tuple[Floats, Indices, Indices, Indices]:
-    alike, n_outcomes = _channels_alike(cell_slots, settings), settings[PLACE.n_responses] + 2
     numbers, places, positions, n_circuits = _distinct_points(
-        (rt, weight, case, cell), alike, n_outcomes, window
+        (rt, weight, case, cell), _channels_alike(cell_slots, settings), settings, window
     )
     sizes = np.zeros((n_circuits, len(cell_slots)), np.int64)
     for i in range(len(places)):
         sizes[places[i, 0], places[i, 1]] += 1
-    blocks, strips = _assign_lanes(sizes, settings[PLACE.block_cost])
+    blocks, strips = _assign_lanes(sizes, _BLOCK_COSTS[settings[PLACE.settled]])
     n_rows = blocks[-1, 1] + blocks[-1, 2] if len(blocks) else 0
     points = np.zeros((n_rows, N_FIELDS, WIDTH))
     slots = np.full((len(blocks), cell_slots.shape[1], WIDTH), -1, np.int64)
@@ -184,9 +189,9 @@ def _pack(
             for slot in range(slots.shape[1]):
                 slots[block, slot, lane] = cell_slots[key[1], slot]
         row = blocks[block, 1] + step
-        points[row, TIME, lane] = min(numbers[i, 0], FOREVER)
-        points[row, WEIGHT, lane] = numbers[i, 1]
-        points[row, SINCE, lane] = window[0] if len(window) else 0.0
+        points[row, TIME, lane] = min(numbers[i, TIME], FOREVER)
+        points[row, WEIGHT, lane] = numbers[i, WEIGHT]
+        points[row, DETAIL, lane] = numbers[i, DETAIL]
         position[i] = row * WIDTH + lane
     _fill_spare_lanes(slots)
     for part in range(len(positions)):

@@ -50,7 +50,7 @@ def racer_kernel(accumulator: Accumulator) -> Kernel:
 
 
 def _build(accumulator: Accumulator, label: str) -> Any:
-    make_constants, evaluate = accumulator.prepare, accumulator.evaluate
+    make_constants, clock, evaluate = accumulator.prepare, accumulator.clock, accumulator.evaluate
     n_own, n_constants = len(accumulator.parameters), accumulator.n_constants
     n, size = n_own + 1, state_size(accumulator)
 
@@ -58,13 +58,17 @@ def _build(accumulator: Accumulator, label: str) -> Any:
     def racers(task: int, truncated: int, count: int, states: int, out: int, scales: int) -> int:
         """The time arrives in the first row of `out`, which gets each racer's f, F and S."""
         align_stack()
-        rt = load(out, 0)
-        for i in range(count):
-            state = states + i * size * ROW_BYTES
-            if task == _PREPARE:
+        if task == _PREPARE:
+            for i in range(count):
+                state = states + i * size * ROW_BYTES
                 constants = make_constants(load_many(state, 0, n_own), truncated != 0)
                 store(state, LOG_SCALE * n + 1, constants)
-                continue
+            return 0
+        rt = load(out, 0)
+        clocked = rt - load(states, n_own)
+        reading = clock(where(clocked <= NO_TIME, 1.0, clocked))
+        for i in range(count):
+            state = states + i * size * ROW_BYTES
             t = rt - load(state, n_own)
             waiting = t <= NO_TIME
             if not any_lane(~waiting):
@@ -72,10 +76,10 @@ def _build(accumulator: Accumulator, label: str) -> Any:
                 store(scales, 3 * i + 2, 0.0)
                 store(state, LOG_SCALE * n, -np.inf)
                 continue
+            if any_lane(~(waiting | (t == clocked))):
+                clocked, reading = t, clock(where(waiting, 1.0, t))
             scale, f, tail, early, by_f, by_F = evaluate(
-                where(waiting, 1.0, t),
-                load_many(state, LOG_SCALE * n + 1, n_constants),
-                task == _RESCALED,
+                reading, load_many(state, LOG_SCALE * n + 1, n_constants), task == _RESCALED
             )
             store(state, BY_DENSITY * n, by_f)
             store(state, BY_DISTRIBUTION * n, by_F)

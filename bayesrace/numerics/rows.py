@@ -16,19 +16,20 @@ from bayesrace.numerics.circuits import (
     N_STEPS,
     NO_GUESS_YET,
     ONE,
+    SAID_YES,
     SETTLED,
     ZERO,
 )
 from bayesrace.numerics.compilation import inline, routine
 from bayesrace.numerics.lanes import ROW_BYTES, Lanes, align_stack, any_lane, load, store, where
-from bayesrace.numerics.packing import FOREVER, N_FIELDS, SINCE, TIME, WEIGHT, Indices
+from bayesrace.numerics.packing import FOREVER, N_FIELDS, DETAIL, TIME, WEIGHT, Indices
 from bayesrace.numerics.racers import LOG_SCALE, advance, part_of, pull_back
 from bayesrace.numerics.settings import Machine
 from bayesrace.numerics.special import add_to, exp, log
 from bayesrace.numerics.tape import derivative, run, take_logs
 
 # What to differentiate: nothing; the weighted sum of log-likelihoods; or the weighted sum of
-# likelihoods, each divided by the exponential of its point's SINCE field.
+# likelihoods, each divided by the exponential of its point's DETAIL field.
 # As plain integers, Numba would compile a routine once for each.
 NOTHING, LOGARITHMS, SHARES = np.arange(3)
 # Above this, terms lost to underflow are negligible in the likelihood.
@@ -45,12 +46,13 @@ def _set_constants(machine: Machine) -> None:
 
 
 @inline
-def _forward(machine: Machine, circuit: Indices, rt: Lanes, wanted: int, in_logs: bool) -> Lanes:
-    n_racers, joint = circuit[0, N_RACERS], circuit[0, JOINT]
+def _forward(machine: Machine, circuit: Indices, point: int, wanted: int, in_logs: bool) -> Lanes:
+    n_racers, joint, rt = circuit[0, N_RACERS], circuit[0, JOINT], load(point, TIME)
     # A guess picks any overt response, at a time with density 1/(1 + rt)².
     later = where((rt >= 0.0) & (rt < FOREVER), 1.0 / (1.0 + rt), 0.0)
     store(machine.registers, NO_GUESS_YET, (later, later * later * (1.0 / machine.n_overt)))
     if joint == SETTLED:
+        store(machine.registers, SAID_YES, (1.0 - load(point, DETAIL), load(point, DETAIL)))
         settled.integrate(machine, n_racers // 2, rt, wanted != NOTHING)
     elif joint > SETTLED:
         correlated.evaluate(machine, joint, rt, in_logs)
@@ -93,13 +95,13 @@ def _try_row(
 ) -> bool:
     """Whether the row could be done this way."""
     weight = load(point, WEIGHT)
-    result = _forward(machine, circuit, load(point, TIME), wanted, in_logs)
+    result = _forward(machine, circuit, point, wanted, in_logs)
     if not in_logs and any_lane((result < _SAFELY_POSITIVE) & (weight != 0.0)):
         return False
     if wanted != NOTHING:
         counts = (weight != 0.0) & (result > -np.inf)
         if wanted == SHARES:
-            weight *= exp((result if in_logs else log(result)) - load(point, SINCE))
+            weight *= exp((result if in_logs else log(result)) - load(point, DETAIL))
         seed = where(counts, weight if in_logs else weight / result, 0.0)
         _backward(machine, circuit, seed, -result, in_logs)
     store(out, 0, result if in_logs else log(result))

@@ -21,8 +21,8 @@ class Settings(NamedTuple):
     n_probabilities: int
     n_weights: int
     n_joint: int
-    # Setting a block up costs about as much as this many of its rows.
-    block_cost: int
+    # If so, both responses share a circuit, and so a strip and its integrals.
+    settled: int
 
 
 N_SETTINGS = len(Settings._fields)

@@ -21,7 +21,7 @@ from bayesrace.numerics.lanes import (
     store,
     where,
 )
-from bayesrace.numerics.packing import FOREVER, N_FIELDS, SINCE, TIME, WEIGHT, Indices
+from bayesrace.numerics.packing import FOREVER, N_FIELDS, DETAIL, TIME, WEIGHT, Indices
 from bayesrace.numerics.racers import start_time
 from bayesrace.numerics.rows import NOTHING, SHARES, evaluate_rows
 from bayesrace.numerics.settings import Machine
@@ -54,7 +54,7 @@ def _closed_part(
     """Its logarithm, and the relative drop if it is a difference."""
     alone = circuit[0, KIND] == UNTIL
     store(machine.panels, 0, (load(point, TIME), weight if alone else -weight, divisor))
-    store(machine.panels, N_FIELDS, (load(point, SINCE), weight, divisor))
+    store(machine.panels, N_FIELDS, (load(point, DETAIL), weight, divisor))
     late, early = load_many(_evaluate(machine, circuit, 1 if alone else 2, wanted), 0, 2)
     if alone:
         return late, full(1.0)
@@ -140,7 +140,7 @@ def evaluate_span(
     if circuit[0, KIND] != DROP:
         for racer in range(2 if density[0, JOINT] > SETTLED else density[0, N_RACERS]):
             origin = minimum(origin, start_time(machine, racer))
-        since = zero if circuit[0, KIND] == UNTIL else load(point, SINCE)
+        since = zero if circuit[0, KIND] == UNTIL else load(point, DETAIL)
         low = compressed(maximum(since - origin, zero))
         high = maximum(compressed(maximum(load(point, TIME) - origin, zero)), low)
         result, count = _refine(machine, density, (low, high), (origin, used, zero), result)

@@ -201,6 +201,6 @@ class Wiring:
             n_probabilities=sum(map(self.width, self.probabilities)),
             n_weights=self.n_channels * (CHANNEL_WEIGHT in self.probabilities),
             n_joint=self.n_joint,
-            block_cost=6 if self.settled else 2,
+            settled=self.settled,
         )
         return np.array([*settings, *(x.pooling for x in self.unit_parameters)], dtype=np.int64)

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesrace.numerics.compilation import inline
+from bayesrace.numerics.lanes import Lanes
 from bayesrace.numerics.parameters import Parameter
+
+
+@inline
+def _time_itself(t: Lanes) -> Lanes:
+    return t
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,10 @@ class Accumulator:
     `prepare(parameters, truncated)` turns a tuple of lanes into the `n_constants` lanes that do not
     depend on time.
 
-    `evaluate(t, constants, rescale)` returns, for decision times t > 0:
+    `clock(t)` gives what depends on the decision time t > 0 alone. Racers that start together share
+    it.
+
+    `evaluate(clock(t), constants, rescale)` returns:
 
     - `log_scale`: the next two items and all derivatives are multiplied by `exp(log_scale)`. It
       must be 0 unless `rescale` is set, which the kernel does when plain numbers underflow;
@@ -42,4 +52,5 @@ class Accumulator:
     prepare: Callable[..., Any]
     evaluate: Callable[..., Any]
     simulate: Callable[..., NDArray[np.float64]]
+    clock: Callable[..., Any] = _time_itself
     key: str = ""

@@ -66,9 +66,15 @@ def _survival_near_zero_rate(x: Lanes, u: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def _evaluate(t: Lanes, constants: tuple[Lanes, ...], rescale: bool) -> tuple[Any, ...]:
-    u, b, a, per_a, per_sv, mode, peak, at_zero, mills = constants
-    per_t = 1.0 / t
+def _clock(t: Lanes) -> tuple[Lanes, ...]:
+    return t, 1.0 / t
+
+
+@inline
+def _evaluate(
+    clock: tuple[Lanes, ...], constants: tuple[Lanes, ...], rescale: bool
+) -> tuple[Any, ...]:
+    (t, per_t), (u, b, a, per_a, per_sv, mode, peak, at_zero, mills) = clock, constants
     low, width, per_width = b * per_t, a * per_t, t * per_a
     middle = low + 0.5 * width - u
     narrow = width * maximum(abs(middle), full(1.0)) < _NARROW
@@ -195,4 +201,5 @@ LBA = Accumulator(
     prepare=_prepare,
     evaluate=_evaluate,
     simulate=_simulate,
+    clock=_clock,
 )

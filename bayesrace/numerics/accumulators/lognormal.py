@@ -24,9 +24,16 @@ def _prepare(parameters: tuple[Lanes, ...], truncated: bool) -> tuple[Lanes, ...
 
 
 @inline
-def _evaluate(t: Lanes, constants: tuple[Lanes, ...], rescale: bool) -> tuple[Any, ...]:
-    m, per_s = constants
-    z, per_t = (log(t) - m) * per_s, 1.0 / t
+def _clock(t: Lanes) -> tuple[Lanes, ...]:
+    return log(t), 1.0 / t
+
+
+@inline
+def _evaluate(
+    clock: tuple[Lanes, ...], constants: tuple[Lanes, ...], rescale: bool
+) -> tuple[Any, ...]:
+    (log_t, per_t), (m, per_s) = clock, constants
+    z = (log_t - m) * per_s
     log_scale, height = normal_density(z, rescale)
     by_log_t = height * per_s
     f = by_log_t * per_t
@@ -71,4 +78,5 @@ LOGNORMAL = Accumulator(
     prepare=_prepare,
     evaluate=_evaluate,
     simulate=_simulate,
+    clock=_clock,
 )

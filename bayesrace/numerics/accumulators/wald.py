@@ -35,10 +35,16 @@ def _prepare(parameters: tuple[Lanes, ...], truncated: bool) -> tuple[Lanes, ...
 
 
 @inline
-def _evaluate(t: Lanes, constants: tuple[Lanes, ...], rescale: bool) -> tuple[Any, ...]:
-    u, b, per_s, per_B = constants
+def _clock(t: Lanes) -> tuple[Lanes, ...]:
     root = sqrt(t)
-    per_root = 1.0 / root
+    return root, 1.0 / root
+
+
+@inline
+def _evaluate(
+    clock: tuple[Lanes, ...], constants: tuple[Lanes, ...], rescale: bool
+) -> tuple[Any, ...]:
+    (root, per_root), (u, b, per_s, per_B) = clock, constants
     per_t, drifted, distance = per_root * per_root, u * root, b * per_root
     z, mirrored = distance - drifted, distance + drifted
     log_scale, height = normal_density(z, rescale)
@@ -124,4 +130,5 @@ WALD = Accumulator(
     prepare=_prepare,
     evaluate=_evaluate,
     simulate=_simulate,
+    clock=_clock,
 )
