@@ -33,11 +33,13 @@ from bayesrace.numerics.settings import Machine
 from bayesrace.numerics.special import add_to, exp, log, maximum, minimum
 
 # A rule's last node is the step's end, where a steeply rising density has all its mass.
-_COUNTS = np.array([3, 4, 5, 6, 7, 8, 10, 12, 18])
+_COUNTS = np.array([3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 24, 32])
 _RULE_ENDS = np.append(0, np.cumsum(_COUNTS))
 _NODES, _WEIGHTS, _ROUGH = map(np.hstack, zip(*map(radau_rule, _COUNTS), strict=True))
-# How far each rule reaches, as a share of what the largest does at the same error.
-_REACH = 1e-5 ** (1 / _COUNTS - 1 / _COUNTS[-1])
+# How far each rule reaches, as a share of what the largest does at the same error. Like the
+# constants that size steps, it was fitted for the fewest nodes, and has no say in accuracy.
+_REACH = (_COUNTS / _COUNTS[-1]) ** 0.85 * 5e-6 ** (1 / _COUNTS - 1 / _COUNTS[-1])
+_FIRST_STEP, _CAUTION = 0.9, 0.77
 # Of each step, relative to the chance of that decision. Derivatives are some 30 times worse.
 _TOLERANCE = 3e-8
 # The derivative by t0 has no exact sum to check it, so its estimated error gets a margin. It
@@ -153,7 +155,7 @@ def integrate(machine: Machine, n_channels: int, rt: Lanes, differentiate: bool)
         earlier = end < load(rows, _POSITION)
         if any_lane(earlier):
             for row in range(_SUMS + n_sums):
-                store(rows, row, where(earlier, 1.0 if row == _STEP else 0.0, load(rows, row)))
+                store(rows, row, where(earlier, _FIRST_STEP if row == _STEP else 0.0, load(rows, row)))
         tries, shortest = 0, _SHORTEST_STEP
         while any_lane(load(rows, _POSITION) < end):
             tries, shortest = tries + 1, shortest * (2.0 if tries > _PATIENCE else 1.0)
@@ -171,9 +173,9 @@ def integrate(machine: Machine, n_channels: int, rt: Lanes, differentiate: bool)
                 store(rows, _PRODUCT + row, where(taken, at_end, load(rows, _PRODUCT + row)))
             reached = where(width < end - position, position + width, end)
             store(rows, _POSITION, where(taken, reached, position))
-            room = exp(log(error + 1e-12) * (-0.5 / _COUNTS[rule]))
-            fitting = (0.9 / _REACH[rule]) * width * room
-            fitting = where((width < step) & (error < 1e-3), maximum(fitting, step), fitting)
+            room = exp(log(error + 1e-12) * (-0.7 / _COUNTS[rule]))
+            fitting = (_CAUTION / _REACH[rule]) * width * room
+            fitting = where((width < step) & (error < 0.03), maximum(fitting, step), fitting)
             store(rows, _STEP, where(fitting > shortest, fitting, shortest))
         store(machine.registers, machine.first_joint + 2 * channel, load_many(rows, _SUMS, 2))
 
