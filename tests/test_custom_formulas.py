@@ -120,7 +120,7 @@ def everything(t, a, b):
 @pytest.fixture(scope="module")
 def compiled():
     formula = trace(everything, ["a", "b"])
-    return replace(ACCUMULATORS["lognormal"], **generate(2, *[formula] * 3)._asdict())
+    return replace(ACCUMULATORS["later"], **generate(2, *[formula] * 3)._asdict())
 
 
 @settings(max_examples=50)

@@ -29,7 +29,7 @@ from bayesrace.numerics.compilation import (
 )
 from bayesrace.numerics.lanes import ROW_BYTES, WIDTH, align_stack, full, load, store, total, where
 from bayesrace.numerics.packing import LAYOUT_TYPES, N_FIELDS, WEIGHT, Floats, Indices
-from bayesrace.numerics.rows import LOGARITHMS, NOTHING, evaluate_rows
+from bayesrace.numerics.rows import LOGARITHMS, NOTHING, SAFELY_POSITIVE, evaluate_rows
 from bayesrace.numerics.settings import PLACE, Machine
 from bayesrace.numerics.special import scratch
 
@@ -72,7 +72,7 @@ def _sweep(
         impossible, summed_weight = start(machine, racers, settings)
         if circuit[0, KIND] == AT:
             wanted = LOGARITHMS if differentiate else NOTHING
-            evaluate_rows(machine, circuit, first, depth, wanted, results)
+            evaluate_rows(machine, circuit, first, depth, wanted, results, SAFELY_POSITIVE)
         for row in range(depth):
             point = first + row * N_FIELDS * ROW_BYTES
             weight, result = load(point, WEIGHT), load(results, row)

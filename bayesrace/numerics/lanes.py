@@ -92,7 +92,8 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 for _name, _instruction in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):
     for _prefix in ("", "i"):
         _binary(getattr(operator, _prefix + _name), _LANES, _LANES, _arithmetic(_instruction))
-for _name, _symbol in dict(lt="<", le="<=", gt=">", ge=">=", eq="==", ne="!=").items():
+_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+for _name, _symbol in _COMPARISONS.items():
     _binary(getattr(operator, _name), _LANES, _MASK, _comparison(_symbol))
 _binary(operator.and_, _MASK, _MASK, lambda builder, x, y: builder.and_(x, y))
 _binary(operator.or_, _MASK, _MASK, lambda builder, x, y: builder.or_(x, y))

@@ -22,7 +22,7 @@ from bayesrace.numerics.circuits import (
 )
 from bayesrace.numerics.compilation import inline, routine
 from bayesrace.numerics.lanes import ROW_BYTES, Lanes, align_stack, any_lane, load, store, where
-from bayesrace.numerics.packing import FOREVER, N_FIELDS, DETAIL, TIME, WEIGHT, Indices
+from bayesrace.numerics.packing import DETAIL, FOREVER, N_FIELDS, TIME, WEIGHT, Indices
 from bayesrace.numerics.racers import LOG_SCALE, advance, part_of, pull_back
 from bayesrace.numerics.settings import Machine
 from bayesrace.numerics.special import add_to, exp, log
@@ -33,7 +33,7 @@ from bayesrace.numerics.tape import derivative, run, take_logs
 # As plain integers, Numba would compile a routine once for each.
 NOTHING, LOGARITHMS, SHARES = np.arange(3)
 # Above this, terms lost to underflow are negligible in the likelihood.
-_SAFELY_POSITIVE = 1e-200
+SAFELY_POSITIVE = 1e-200
 
 
 @inline
@@ -91,15 +91,21 @@ def _backward(machine: Machine, circuit: Indices, seed: Lanes, shift: Lanes, in_
 
 @inline
 def _try_row(
-    machine: Machine, circuit: Indices, point: int, wanted: int, out: int, in_logs: bool
+    machine: Machine,
+    circuit: Indices,
+    point: int,
+    wanted: int,
+    out: int,
+    least: float,
+    in_logs: bool,
 ) -> bool:
     """Whether the row could be done this way."""
     weight = load(point, WEIGHT)
     result = _forward(machine, circuit, point, wanted, in_logs)
-    if not in_logs and any_lane((result < _SAFELY_POSITIVE) & (weight != 0.0)):
+    if not in_logs and any_lane((result < least) & (weight != 0.0)):
         return False
     if wanted != NOTHING:
-        counts = (weight != 0.0) & (result > -np.inf)
+        counts = (weight != 0.0) & (result > (-np.inf if in_logs else 0.0))
         if wanted == SHARES:
             weight *= exp((result if in_logs else log(result)) - load(point, DETAIL))
         seed = where(counts, weight if in_logs else weight / result, 0.0)
@@ -110,20 +116,29 @@ def _try_row(
 
 @routine
 def _row_in_logs(machine: Machine, circuit: Indices, point: int, wanted: int, out: int) -> None:
-    _try_row(machine, circuit, point, wanted, out, np.bool_(True))
+    _try_row(machine, circuit, point, wanted, out, 0.0, np.bool_(True))
     _set_constants(machine)
 
 
 @routine
 def evaluate_rows(
-    machine: Machine, circuit: Indices, points: int, count: int, wanted: int, results: int
+    machine: Machine,
+    circuit: Indices,
+    points: int,
+    count: int,
+    wanted: int,
+    results: int,
+    least: float,
 ) -> None:
-    """From the points at one address, write log-likelihoods at another."""
+    """From the points at one address, write log-likelihoods at another.
+
+    Rows with a likelihood below `least` are done again on logarithms.
+    """
     align_stack()
     _set_constants(machine)
     if circuit[0, JOINT] == SETTLED:
         settled.restart(machine, circuit[0, N_RACERS] // 2)
     for row in range(count):
         point, out = points + row * N_FIELDS * ROW_BYTES, results + row * ROW_BYTES
-        if not _try_row(machine, circuit, point, wanted, out, np.bool_(False)):
+        if not _try_row(machine, circuit, point, wanted, out, least, np.bool_(False)):
             _row_in_logs(machine, circuit, point, wanted, out)

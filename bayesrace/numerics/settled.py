@@ -155,7 +155,9 @@ def integrate(machine: Machine, n_channels: int, rt: Lanes, differentiate: bool)
         earlier = end < load(rows, _POSITION)
         if any_lane(earlier):
             for row in range(_SUMS + n_sums):
-                store(rows, row, where(earlier, _FIRST_STEP if row == _STEP else 0.0, load(rows, row)))
+                store(
+                    rows, row, where(earlier, _FIRST_STEP if row == _STEP else 0.0, load(rows, row))
+                )
         tries, shortest = 0, _SHORTEST_STEP
         while any_lane(load(rows, _POSITION) < end):
             tries, shortest = tries + 1, shortest * (2.0 if tries > _PATIENCE else 1.0)

@@ -21,9 +21,9 @@ from bayesrace.numerics.lanes import (
     store,
     where,
 )
-from bayesrace.numerics.packing import FOREVER, N_FIELDS, DETAIL, TIME, WEIGHT, Indices
+from bayesrace.numerics.packing import DETAIL, FOREVER, N_FIELDS, TIME, WEIGHT, Indices
 from bayesrace.numerics.racers import start_time
-from bayesrace.numerics.rows import NOTHING, SHARES, evaluate_rows
+from bayesrace.numerics.rows import NOTHING, SAFELY_POSITIVE, SHARES, evaluate_rows
 from bayesrace.numerics.settings import Machine
 from bayesrace.numerics.special import exp, log, log_add, maximum, minimum
 
@@ -34,6 +34,8 @@ _LOG_TOLERANCE = math.log(1e-7)
 _FIRST_PANELS, _MOST_PANELS = 3, 48
 # A relative drop in the survivor function that is too small to take as a difference.
 _SLIGHT_DROP = 1e-5
+# Early nodes often underflow, which matters only to a log probability below this.
+_FAINT = -400.0
 # The rows: points to evaluate, their results, and each panel's ends, log integral and log error.
 _RESULTS = N_FIELDS * _N_NODES
 _PANELS = _RESULTS + _N_NODES
@@ -41,9 +43,9 @@ N_ROWS = _PANELS + 4 * _MOST_PANELS
 
 
 @inline
-def _evaluate(machine: Machine, circuit: Indices, count: int, wanted: int) -> int:
+def _evaluate(machine: Machine, circuit: Indices, count: int, wanted: int, least: float) -> int:
     results = machine.panels + _RESULTS * ROW_BYTES
-    evaluate_rows(machine, circuit, machine.panels, np.int64(count), wanted, results)
+    evaluate_rows(machine, circuit, machine.panels, np.int64(count), wanted, results, least)
     return results
 
 
@@ -55,7 +57,8 @@ def _closed_part(
     alone = circuit[0, KIND] == UNTIL
     store(machine.panels, 0, (load(point, TIME), weight if alone else -weight, divisor))
     store(machine.panels, N_FIELDS, (load(point, DETAIL), weight, divisor))
-    late, early = load_many(_evaluate(machine, circuit, 1 if alone else 2, wanted), 0, 2)
+    results = _evaluate(machine, circuit, 1 if alone else 2, wanted, SAFELY_POSITIVE)
+    late, early = load_many(results, 0, 2)
     if alone:
         return late, full(1.0)
     drop = where(early > -np.inf, 1.0 - exp(late - early), 0.0)
@@ -76,7 +79,8 @@ def _panel(
         t, slope = expanded(low + _NODES[k] * (high - low))
         share = weight * _WEIGHTS[k] * slope * (high - low)
         store(machine.panels, k * N_FIELDS, (origin + t, share, divisor))
-    results = _evaluate(machine, circuit, _N_NODES, wanted)
+    least = SAFELY_POSITIVE if any_lane((divisor < _FAINT) & (weight != 0.0)) else 0.0
+    results = _evaluate(machine, circuit, _N_NODES, wanted, least)
     largest, summed, error = full(-1e300), full(0.0), full(0.0)
     for k in range(_N_NODES):
         largest = maximum(largest, load(results, k))
@@ -143,7 +147,10 @@ def evaluate_span(
         since = zero if circuit[0, KIND] == UNTIL else load(point, DETAIL)
         low = compressed(maximum(since - origin, zero))
         high = maximum(compressed(maximum(load(point, TIME) - origin, zero)), low)
-        result, count = _refine(machine, density, (low, high), (origin, used, zero), result)
+        closed = result
+        result, count = _refine(machine, density, (low, high), (origin, used, zero), closed)
+        if any_lane((result < _FAINT) & (weight != 0.0)):
+            result, count = _refine(machine, density, (low, high), (origin, used, result), closed)
 
     if differentiate:
         weight = where(result > -np.inf, weight, 0.0)

@@ -93,6 +93,19 @@ def test_values_and_gradients_match_the_definition(accumulator, truncated):
                     assert_close(gradient @ direction / size, slope / size, SETTLED_ACCURACY)
 
 
+@pytest.mark.parametrize("rule", SAYS_YES)
+def test_responses_that_share_a_strip_each_get_their_own_density(rule):
+    wiring, rng = Wiring("logical", 2, 2, settled=True), np.random.default_rng(11)
+    values = by_slot(wiring, draw_parameters(wiring, rng, {"t0": (0.1, 0.2)}))
+    times, responses = rng.uniform(0.3, 2, 200), rng.integers(2, size=200)
+    together = bind(wiring, times, responses, rule)
+    apart = [bind(wiring, *trial, rule) for trial in zip(times, responses, strict=True)]
+    totals, gradients = zip(*(each.total_and_gradient(values) for each in apart), strict=True)
+    assert together.pointwise(values) == pytest.approx(totals, abs=SETTLED_ACCURACY)
+    allowed = SETTLED_ACCURACY * np.abs(gradients).sum(axis=0)
+    assert (abs(together.total_and_gradient(values)[1] - np.sum(gradients, axis=0)) < allowed).all()
+
+
 @pytest.mark.parametrize(
     ("settled", "expected"),
     [(False, [0.00627, 0.07581, 0.69048]), (True, [0.01366, 0.10321, 0.77992])],

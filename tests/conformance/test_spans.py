@@ -101,6 +101,10 @@ def test_a_window_that_the_model_hardly_reaches_still_holds_all_the_probability(
     density = np.exp(bind(wiring, times, responses).pointwise(slots)).reshape(2, *times.shape)
     assert (density * WEIGHTS * half).sum() == pytest.approx(1, abs=1e-8)
 
+    likelihood, step = bind(wiring, 1.1, 0), 1e-5 * slots * np.linspace(-1, 1, len(slots))
+    rise = (likelihood.total(slots + step) - likelihood.total(slots - step)) / 2
+    assert likelihood.total_and_gradient(slots)[1] @ step == pytest.approx(rise, rel=1e-5)
+
 
 def test_a_window_that_nothing_reaches_is_impossible():
     wiring = Wiring("race", 1, 2, window=(0.3, 1.2))
