@@ -9,9 +9,9 @@ import pandas as pd
 import bayesrace as br
 from benchmarks import workloads
 from benchmarks.measuring import measured_fit
-from benchmarks.options import parser_for
+from benchmarks.options import parser_for, seeds_up_to
 from benchmarks.pymc_timing import seconds_per_call
-from benchmarks.reporting import Table, heading, note
+from benchmarks.reporting import Table, heading, median_and_range, note
 
 _BREAKING = br.Model("logical", rule_breaking=True)
 
@@ -35,20 +35,24 @@ CASES = {
 
 
 def main():
-    options = parser_for(__doc__, only=[*CASES, "channels"]).parse_args()
+    options = parser_for(__doc__, only=[*CASES, "channels"], seeds=3).parse_args()
     heading("Other likelihoods")
-    note("Study 2 under OR with default formulas; `later` is the audiovisual data. One seed.")
+    note(
+        "Study 2 under OR with default formulas; `later` is the audiovisual data. "
+        f"Median (range) of {options.seeds} seeds."
+    )
     table = Table(
         "Case", "Trials", "Wall s", "CPU s", "Against plain", "ESS per CPU s", "Converged"
     )
     plain = None
     for name in (name for name in CASES if name in options.only):
         model, trials = CASES[name]()
-        found = measured_fit(model, trials, 1)[1]
-        plain = found.cpu if name == "plain" else plain
-        ratio = found.cpu / plain if plain and name != "later" else None
-        speeds = found.wall, found.cpu, ratio, found.ess_per_cpu_second
-        table.row(name, len(trials), *speeds, found.converged)
+        fits = [measured_fit(model, trials, seed)[1] for seed in seeds_up_to(options.seeds)]
+        wall, cpu, speed = np.transpose([(x.wall, x.cpu, x.ess_per_cpu_second) for x in fits])
+        plain = cpu if name == "plain" else plain
+        ratio = None if plain is None or name == "later" else median_and_range(cpu / plain)
+        times, converged = map(median_and_range, (wall, cpu)), all(x.converged for x in fits)
+        table.row(name, len(trials), *times, ratio, median_and_range(speed), converged)
     if "channels" in options.only:
         table = Table("Channels", "Value and gradient, ns per trial", "Per channel")
         for count in (2, 4, 8, 16):
