@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -77,6 +78,15 @@ def test_the_sheet_with_trials_is_found_and_merged_cells_are_filled(tmp_path):
         read_trials(tmp_path / "a.xlsx")
 
 
+@pytest.mark.parametrize(("suffix", "blocks"), [("xls", [1, 1, 2]), ("ods", [1, np.nan, 2])])
+def test_old_excel_and_opendocument_workbooks(suffix, blocks):
+    path = Path(__file__).parent / "workbooks" / f"trials.{suffix}"
+    assert_same(read_trials(path, sheet="data"))
+    np.testing.assert_array_equal(read_trials(path, sheet="merged").frame.block, blocks)
+    with pytest.raises(InputError, match="the sheets 'data', 'merged'"):
+        read_trials(path)
+
+
 def test_several_sheets_of_trials_need_a_choice(tmp_path):
     path, header = tmp_path / "a.xlsx", ["response", "rt"]
     write_book(path, s10=[header, ["a", 0.4]], s2=[header, ["b", 0.5]], notes=[["Room 4"]])
@@ -148,7 +158,7 @@ def test_no_row_is_lost_without_a_word(tmp_path):
         read_trials(tmp_path)
 
 
-@pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS"])
+@pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_COLUMNS", "MOST_CELLS"])
 def test_limits_hold_for_every_source(tmp_path, monkeypatch, limit):
     FRAME.to_csv(tmp_path / "a.csv")
     FRAME.to_excel(tmp_path / "a.xlsx")
@@ -164,7 +174,7 @@ def test_limits_on_channels_and_unpacked_text(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="17 channels, but the limit is 16"):
         read_trials(tmp_path / "unopened.csv", channels=[f"c{n}" for n in range(17)])
     FRAME.to_csv(tmp_path / "a.csv.gz")
-    monkeypatch.setattr(limits, "MAX_BYTES", 20)
+    monkeypatch.setattr(limits, "MOST_BYTES", 20)
     with pytest.raises(InputError, match="over 20 bytes"):
         read_trials(tmp_path)
 

@@ -1,6 +1,7 @@
 """What read_trials and read_design make of a DataFrame's columns."""
 
 import warnings
+from inspect import signature
 
 import numpy as np
 import pandas as pd
@@ -219,6 +220,14 @@ def test_other_columns_are_kept_for_formulas():
 def test_bad_arguments_are_explained(arguments, message):
     with pytest.raises(InputError, match=message):
         read_trials(dots(), **arguments)
+
+
+def test_a_design_takes_the_arguments_of_trials_but_for_outcomes():
+    of_trials, of_design = (dict(signature(f).parameters) for f in (read_trials, read_design))
+    for name in ("source", "keys", "correct", "misses"):
+        del of_trials[name]
+    del of_design["source"]
+    assert of_design == of_trials
 
 
 def test_a_design_has_no_outcomes():

@@ -133,6 +133,13 @@ def test_timing_is_stored_in_seconds_and_reported(timed):
     assert "1 at or beyond the deadline" in repr(timed)
 
 
+def test_a_lone_signal_that_starts_late_is_pointed_out(timed):
+    assert "starts late" not in repr(timed)
+    trials = read(detection().assign(soa=0.05), onsets={"visual": "soa"})
+    assert trials.delays[:4].tolist() == [[0, 0], [0, 0.05], [0, 0.05], [0, 0]]
+    assert "every signal starts late: 10." in repr(trials)
+
+
 def test_timing_survives(timed, tmp_path):
     restored = Trials.from_dataset(timed.to_dataset())
     assert repr(restored) == repr(timed)

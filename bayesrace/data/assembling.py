@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import coding, outcomes
-from bayesrace.data.cells import as_labels, case_twins
+from bayesrace.data.cells import as_labels, case_twins, folded
 from bayesrace.data.detection import refuse_unnamed_responses
 from bayesrace.data.layout import Layout
 from bayesrace.data.outcomes import unlisted
@@ -131,7 +131,7 @@ def _choice_columns(table: Table, layout: Layout, labels: pd.Series) -> dict[str
         if stimulus is not None:
             shown = coding.choice_labels(stimulus)
             # jsPsych and E-Prime record the correct key, rather than what it means.
-            if not shown.map(fold).isin(map(fold, meanings)).any():
+            if not folded(shown).isin(map(fold, meanings)).any():
                 stimulus = outcomes.by_keys(shown, layout.keys).fillna(shown)
     return coding.code_choices(table, labels, stimulus, responses, layout.withheld)
 

@@ -24,6 +24,8 @@ _HUNDREDS = re.compile(r"[+-]?[1-9]\d\d")
 
 def as_label(cell: Any) -> str:
     """A cell's text. Whole floats lose the ".0" that pandas adds to a column with gaps."""
+    if isinstance(cell, str) and cell.isascii():
+        return " ".join(cell.split())
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
     return unicodedata.normalize("NFC", " ".join(str(cell).translate(_FULL_WIDTH).split()))
@@ -33,29 +35,40 @@ def as_labels(column: pd.Series, missing: Iterable[str] = MISSING) -> pd.Series:
     """A column as text, with NaN in its empty cells."""
     codes, cells = pd.factorize(column)
     empty = set(missing)
-    labels = [np.nan if label in empty else label for label in map(as_label, cells)]
+    labels = [np.nan if label in empty else label for label in map(as_label, cells.tolist())]
     texts = np.array([*labels, np.nan], dtype=object)[codes]
     return pd.Series(texts, column.index, dtype=object, name=column.name)
+
+
+def folded(column: pd.Series) -> pd.Series:
+    """Each cell as `fold` gives it, so that an empty one is "nan"."""
+    codes, cells = pd.factorize(column, use_na_sentinel=False)
+    texts = np.array([fold(cell) for cell in cells.tolist()], dtype=object)
+    return pd.Series(texts[codes], column.index, dtype=object, name=column.name)
 
 
 def as_numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
     """A column as floats, and which of its cells hold something that is not clearly a number."""
     if column.dtype.kind in "iuf":
         return column.astype(float), pd.Series(False, index=column.index)
-    labels = as_labels(column, (*MISSING, "NULL"))
-    texts = {label: _plain_digits(label) for label in labels.dropna().unique()}
-    texts = {label: text for label, text in texts.items() if _NUMBER.fullmatch(text)}
-    unclear = _maybe_thousands(list(texts.values()))
-    values = {
-        label: float(text.replace(",", ".")) for label, text in texts.items() if text not in unclear
-    }
-    numbers = labels.map(values).astype(float)
-    return numbers, numbers.isna() & labels.notna()
+    codes, cells = pd.factorize(column)
+    texts = [_number_text(cell) for cell in cells.tolist()]
+    unclear = _maybe_thousands([text for text in texts if text]) | {"", None}
+    values = [np.nan if text in unclear else float(str(text).replace(",", ".")) for text in texts]
+    numbers = pd.Series(np.array([*values, np.nan])[codes], column.index, name=column.name)
+    filled = np.array([*(text != "" for text in texts), False])[codes]
+    return numbers, numbers.isna() & filled
 
 
-def _plain_digits(label: str) -> str:
-    text = label.replace("\N{MINUS SIGN}", "-")
-    return re.sub("[ ']", "", text) if _SPACED_THOUSANDS.fullmatch(text) else text
+def _number_text(cell: Any) -> str | None:
+    """In plain digits; "" for an empty cell, and None for one that holds no number."""
+    if isinstance(cell, str) and _NUMBER.fullmatch(cell):
+        return cell
+    text = as_label(cell).replace("\N{MINUS SIGN}", "-")
+    if text in MISSING or text == "NULL":
+        return ""
+    text = re.sub("[ ']", "", text) if _SPACED_THOUSANDS.fullmatch(text) else text
+    return text if _NUMBER.fullmatch(text) else None
 
 
 def _maybe_thousands(texts: list[str]) -> set[str]:
@@ -86,7 +99,7 @@ def is_declared(column: pd.Series) -> bool:
 
 def ordered_levels(column: pd.Series, labels: pd.Series) -> list[str]:
     """The labels that occur, in the column's declared order or else in natural order."""
-    used = set(labels.dropna())
+    used = set(labels.dropna().unique())
     if is_declared(column):
         declared = dict.fromkeys(map(as_label, column.cat.categories))
         return [label for label in declared if label in used]

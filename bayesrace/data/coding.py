@@ -9,14 +9,16 @@ from bayesrace.data.cells import (
     as_label,
     as_labels,
     case_twins,
+    folded,
     is_declared,
     natural_key,
     usual_spellings,
 )
 from bayesrace.data.table import NOT_TRIALS, Table, fold, quoted
-from bayesrace.data.times import HOW_TO_MARK_A_MISS, NO_RESPONSE
-from bayesrace.data.trials import RULES, YES_NO
+from bayesrace.data.times import HOW_TO_MARK_A_MISS, MISS_LABELS
+from bayesrace.data.trials import YES_NO
 from bayesrace.errors import InputError
+from bayesrace.numerics.architectures import RULES
 
 YES_OR_NO = {
     **dict.fromkeys(("yes", "y", "true", "1"), "yes"),
@@ -34,23 +36,28 @@ def read_rule(table: Table, rule: str, go_no_go: bool) -> pd.Categorical:
         column = table.column(
             rule, "Pass rule='AND' or rule='OR', or the name of the column that holds the rule."
         )
-        labels = as_labels(column).map(fold).str.upper()
+        labels = _capitals(column)
         table.refuse(column, ~labels.isin(RULES), "The rule is AND, OR or XOR.")
         declared = (
             [fold(level).upper() for level in column.cat.categories]
             if is_declared(column)
             else RULES
         )
-        used = set(labels)
+        used = set(labels.unique())
         return pd.Categorical(labels, [level for level in dict.fromkeys(declared) if level in used])
     if (name := table.find("rule")) is not None:
-        stated = as_labels(table.frame[name]).map(fold).str.upper()
+        stated = _capitals(table.frame[name])
         table.refuse(
             table.frame[name],
             stated.isin(RULES) & (stated != constant),
             f"That contradicts rule={rule!r}. Leave the argument out to use the column.",
         )
     return pd.Categorical([constant] * len(table.frame))
+
+
+def _capitals(column: pd.Series) -> pd.Series:
+    labels = as_labels(column)
+    return labels.map({label: fold(label).upper() for label in labels.unique()})
 
 
 def _refuse_unnamed_rule(table: Table) -> None:
@@ -94,7 +101,7 @@ def code_choices(
         columns = _in_one_case(columns)
         levels = _observed_choices(table, list(columns.values()))
         if withheld is not None and fold(choice_label(withheld)) not in map(fold, levels):
-            if stimulus is not None and set(levels) - set(response):
+            if stimulus is not None and set(levels) - set(response.unique()):
                 raise InputError(f"withheld={withheld!r} is none of {quoted(levels)}.")
             levels.append(choice_label(withheld))
     else:
@@ -105,7 +112,7 @@ def code_choices(
     spelling = {fold(level): level for level in levels if level not in twins}
     coded = {}
     for role, labels in columns.items():
-        matched = labels.where(labels.isin(levels) | labels.isna(), labels.map(fold).map(spelling))
+        matched = labels.where(labels.isin(levels) | labels.isna(), folded(labels).map(spelling))
         table.refuse(
             labels, matched.isna() & labels.notna(), f"The responses are {quoted(levels)}."
         )
@@ -150,7 +157,7 @@ def _observed_choices(table: Table, columns: list[pd.Series]) -> list[str]:
         spelling |= {fold(label): label for label in used}
     # A declared level that never occurs still races, unless it only marks a miss.
     first = [spelling.get(fold(label), label) for label in declared]
-    first = [label for label in first if fold(label) in spelling or fold(label) not in NO_RESPONSE]
+    first = [label for label in first if fold(label) in spelling or fold(label) not in MISS_LABELS]
     return list(dict.fromkeys([*first, *sorted(spelling.values(), key=natural_key)]))
 
 

@@ -1,10 +1,10 @@
 """One CSV or TSV file as a table of text."""
 
 import csv
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from bayesrace.data.grid import MAX_LINES_ABOVE_HEADER, NumberedRow, header_merit, to_table
+from bayesrace.data.grid import MOST_LINES_ABOVE_HEADER, NumberedRow, header_merit, to_table
 from bayesrace.data.limits import check_size
 from bayesrace.data.table import Table
 from bayesrace.data.text import unescape
@@ -24,14 +24,15 @@ def read_delimited(path: Path, text: str, expected: Collection[str]) -> Table:
     check_size(path, len(lines) - start - 1, len(_split(lines[start], delimiter)))
     header, *records = _parse(lines, start, delimiter, path)
     named, width = _filled_width(header[1]), len(header[1])
-    ragged = [n for n, cells in records if len(cells) < named or _filled_width(cells) > width]
+    uneven = ((n, cells) for n, cells in records if len(cells) != width)
+    ragged = [n for n, cells in uneven if len(cells) < named or _filled_width(cells) > width]
     if ragged:
         raise InputError(
             f"The header of {path} (line {start + 1}) has {named} columns, but line "
             f"{listing(ragged)} does not. Look for a cut-off row, a note below the table, or an "
             f"unquoted {delimiter!r} inside a value."
         )
-    above = [(n + 1, _split(lines[n], delimiter)) for n in range(start)]
+    above: list[NumberedRow] = [(n + 1, _split(lines[n], delimiter)) for n in range(start)]
     return to_table(str(path), above, header, records)
 
 
@@ -42,7 +43,7 @@ def _find_header(lines: list[str], expected: Collection[str]) -> tuple[int, str]
         # Any title has spaces, and one may mention a column.
         return (named if delimiter != " " or named > 1 else 0), delimiter != " ", filled
 
-    starts = [n for n, line in enumerate(lines) if line.strip()][:MAX_LINES_ABOVE_HEADER]
+    starts = [n for n, line in enumerate(lines) if line.strip()][:MOST_LINES_ABOVE_HEADER]
     candidates = [(start, delimiter) for start in starts for delimiter in DELIMITERS]
     marked = max((one for one in candidates if one[1] != " "), key=merit)
     return marked if merit(marked)[0] and merit(marked)[2] > 1 else max(candidates, key=merit)
@@ -65,10 +66,13 @@ def _parse(lines: list[str], start: int, delimiter: str, path: Path) -> list[Num
         strict=True,
     )
     records: list[NumberedRow] = []
-    number = start + 1
+    number, has_apostrophes = start + 1, any("'" in line for line in lines)
     try:
         for row in reader:
-            cells = [unescape(c) if c[:1] == "'" else c for c in map(str.strip, row)]
+            # Tuples of text cost the garbage collector nothing, unlike lists.
+            cells = tuple(map(str.strip, row))
+            if has_apostrophes:
+                cells = tuple(unescape(cell) if cell[:1] == "'" else cell for cell in cells)
             if any(cells) or not records:
                 records.append((number, cells))
             number = start + reader.line_num + 1
@@ -77,7 +81,7 @@ def _parse(lines: list[str], start: int, delimiter: str, path: Path) -> list[Num
     return records
 
 
-def _filled_width(cells: list[str]) -> int:
+def _filled_width(cells: Sequence[str]) -> int:
     width = len(cells)
     while width and not cells[width - 1]:
         width -= 1

@@ -13,7 +13,7 @@ from bayesrace.errors import listing
 if TYPE_CHECKING:
     from bayesrace.data.trials import Trials
 
-MAX_PRINTED_CONDITIONS = 40
+MOST_PRINTED_CONDITIONS = 40
 
 
 def describe(trials: Trials) -> str:
@@ -21,7 +21,7 @@ def describe(trials: Trials) -> str:
     if trials.frame.empty:
         return "Trials: none"
     table = _condition_table(trials, _condition_columns(trials))
-    cells = table.to_string(index=False, na_rep="-", max_rows=MAX_PRINTED_CONDITIONS)
+    cells = table.to_string(index=False, na_rep="-", max_rows=MOST_PRINTED_CONDITIONS)
     return "\n".join([*_overview(trials), cells, *_doubts(trials)])
 
 
@@ -30,7 +30,7 @@ def describe_in_html(trials: Trials) -> str:
     if trials.frame.empty:
         return "<p>Trials: none</p>"
     table = _condition_table(trials, _condition_columns(trials))
-    cells = table.to_html(index=False, na_rep="-", max_rows=MAX_PRINTED_CONDITIONS, border=0)
+    cells = table.to_html(index=False, na_rep="-", max_rows=MOST_PRINTED_CONDITIONS, border=0)
     above, below = ("<br>".join(map(escape, part(trials))) for part in (_overview, _doubts))
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{cells}<p>{below}</p></div>'
 
@@ -99,7 +99,7 @@ def _empty_cells(frame: pd.DataFrame, conditions: list[str]) -> list[str]:
     if not conditions:
         return []
     counts = frame.groupby([*conditions, "participant"], observed=True).size()
-    if len(counts.index.droplevel("participant").unique()) > MAX_PRINTED_CONDITIONS:
+    if len(counts.index.droplevel("participant").unique()) > MOST_PRINTED_CONDITIONS:
         return []  # continuous signals: nearly every cell is empty by design
     counts = counts.unstack("participant", fill_value=0)
     cells = counts.index.to_frame(index=False).astype(str)

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 import pandas as pd
 
 from bayesrace.data.cells import as_labels
+from bayesrace.data.history import PREFIX
 from bayesrace.data.layout import Layout
 from bayesrace.data.table import Table, fold
 from bayesrace.data.trials import Trials
@@ -45,7 +46,7 @@ def refuse_unnamed_responses(table: Table, layout: Layout, trials: Trials) -> No
 
 
 def _holds_responses(name: str, column: pd.Series, responded: pd.Series) -> bool:
-    if fold(name).startswith("previous_") or column.nunique() > 3 * _MOST_KEYS:
+    if fold(name).startswith(PREFIX) or column.nunique() > 3 * _MOST_KEYS:
         return False
     given = {fold(label) for label in as_labels(column[responded]).dropna().unique()}
     if not 1 < len(given) <= _MOST_KEYS:

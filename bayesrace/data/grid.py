@@ -10,9 +10,9 @@ import pandas as pd
 from bayesrace.data.table import Table, fold, warn
 from bayesrace.errors import InputError, listing
 
-MAX_LINES_ABOVE_HEADER = 100
+MOST_LINES_ABOVE_HEADER = 100
 
-type NumberedRow = tuple[int, list[Any]]
+type NumberedRow = tuple[int, Sequence[Any]]
 
 _NUMERIC = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 
@@ -38,17 +38,17 @@ def to_table(
         # With only an RT and a response, a trial with no response is a blank row.
         warn(f"Skipped {blank} blank rows in {origin}. If they are misses, write NA as their RT.")
     width = len(names)
-    cells = [row if len(row) == width else (row + [""] * width)[:width] for _, row in trials]
+    cells = [row if len(row) == width else (*row, *[""] * width)[:width] for _, row in trials]
     repeats = len(rows) - len(trials)
     return Table(
-        pd.DataFrame(cells, columns=names, dtype=object),
+        pd.DataFrame(cells, columns=list(names), dtype=object),
         np.array([number for number, _ in trials]),
         np.full(len(trials), origin, dtype=object),
         exclusions=(("repeating the header", repeats),) if repeats else (),
     )
 
 
-def _resembles(cells: list[Any], trial: list[Any]) -> bool:
+def _resembles(cells: Sequence[Any], trial: Sequence[Any]) -> bool:
     """Whether a row is about as full as a trial, with numbers in the same places."""
     pairs = [(a, b) for a, b in zip(cells, trial, strict=False) if a != "" and b != ""]
     full = len(pairs) > max(1, sum(cell != "" for cell in trial) / 2)

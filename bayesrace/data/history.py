@@ -6,24 +6,25 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesrace.data.cells import as_labels, as_numbers, natural_key, ordered_levels
-from bayesrace.data.layout import names
+from bayesrace.data.cells import as_labels, as_numbers, folded, natural_key, ordered_levels
+from bayesrace.data.layout import History, Layout, names
 from bayesrace.data.signals import read_signal
-from bayesrace.data.table import Table, fold, quoted, warn
+from bayesrace.data.table import Table, quoted, warn
 from bayesrace.data.trials import Trials
 from bayesrace.errors import InputError
-
-type History = bool | Sequence[str] | None
 
 PREFIX = "previous_"
 NO_TRIAL = "none"
 
 
-def with_history(
-    trials: Trials, table: Table, history: History, trial: str | None, block: Sequence[str] | None
-) -> Trials:
+def previous_signals(trials: Trials) -> list[str]:
+    """The columns that hold each channel's signal on the previous trial, if there is a history."""
+    return [PREFIX + channel for channel in trials.channels]
+
+
+def with_history(trials: Trials, table: Table, layout: Layout) -> Trials:
     """Add `previous_<column>`. One that the source has is kept: it may predate a trimming."""
-    frame = trials.frame
+    frame, history, trial, block = trials.frame, layout.history, layout.trial, layout.block
     wanted = _wanted(trials, table, history, trial)
     columns = {
         PREFIX + name: _as_text_levels(_given(trials, table, name))
@@ -48,7 +49,7 @@ def _given(trials: Trials, table: Table, name: str) -> pd.Series:
     if name not in trials.channels:
         return column
     labels = as_labels(column).rename(column.name)
-    first = labels.isna() | (labels.map(fold, na_action="ignore") == NO_TRIAL)
+    first = labels.isna() | (folded(labels) == NO_TRIAL)
     return read_signal(table, labels.mask(first, "0")).mask(first)
 
 

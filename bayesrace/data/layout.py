@@ -1,12 +1,19 @@
 """What the caller said about a source's columns and their coding."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
-from bayesrace.data.limits import MAX_CHANNELS
+import numpy as np
+
+from bayesrace.data.limits import MOST_CHANNELS
 from bayesrace.data.table import fold, quoted
-from bayesrace.data.trials import RULES, YES_NO
+from bayesrace.data.trials import YES_NO
 from bayesrace.errors import InputError
+from bayesrace.numerics.architectures import RULES
+
+type Window = Sequence[float | None]
+type History = bool | Sequence[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,15 +31,31 @@ class Layout:
     responses: Sequence[object] | None
     withheld: str | None
     deadline: float | str | None
-    onsets: Mapping[str, str] = field(default_factory=dict)
-    condition: str | None = None
-    signals: Mapping[object, Sequence[float]] | None = None
+    window: Window | None
+    onsets: Mapping[str, str]
+    history: History
+    trial: str | None
+    block: Sequence[str] | None
+    condition: str | None
+    signals: Mapping[object, Sequence[float]] | None
+    rows: str | None
+    sheet: str | None
+    encoding: str
+    # A design has no outcomes to decode.
     correct: str | None = None
     keys: Mapping[object, object] | None = None
     misses: tuple[object, ...] = ()
-    rows: str | None = None
-    sheet: str | None = None
-    encoding: str = "UTF-8"
+
+    @classmethod
+    def of(cls, source: object, **arguments: Any) -> "Layout":
+        """From all of a reader's arguments, as its caller wrote them."""
+        tidied: dict[str, Any] = {
+            "channels": names(arguments["channels"]),
+            "factors": names(arguments["factors"]),
+            "onsets": arguments["onsets"] or {},
+            "misses": tuple(np.ravel(np.array(arguments.get("misses", ()), dtype=object))),
+        }
+        return cls(**arguments | tidied)
 
     def __post_init__(self) -> None:
         if isinstance(self.responses, str):
@@ -62,9 +85,9 @@ class Layout:
             raise InputError("Pass response= or correct=, not both: either tells the response.")
 
     def _check_channels(self) -> None:
-        if len(self.channels) > MAX_CHANNELS:
+        if len(self.channels) > MOST_CHANNELS:
             raise InputError(
-                f"There are {len(self.channels)} channels, but the limit is {MAX_CHANNELS}."
+                f"There are {len(self.channels)} channels, but the limit is {MOST_CHANNELS}."
             )
         if self.stimulus is not None:
             raise InputError("Pass channels= or stimulus=, not both: the signals are the stimulus.")

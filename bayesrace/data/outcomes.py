@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from bayesrace.data.cells import as_label, as_labels, as_numbers, case_twins
+from bayesrace.data.cells import as_label, as_labels, as_numbers, case_twins, folded
 from bayesrace.data.coding import YES_OR_NO, choice_label, choice_labels
 from bayesrace.data.layout import Layout
 from bayesrace.data.table import Table, fold, quoted
-from bayesrace.data.times import HOW_TO_MARK_A_MISS, NO_RESPONSE
+from bayesrace.data.times import HOW_TO_MARK_A_MISS, MISS_LABELS
 from bayesrace.data.trials import Trials
 from bayesrace.errors import InputError
 
@@ -46,8 +46,8 @@ def coded_misses(times: pd.Series, answers: pd.Series | None, codes: Sequence[ob
 
 
 def _among(column: pd.Series, codes: pd.Series) -> pd.Series:
-    labels = choice_labels(column).map(fold, na_action="ignore")
-    return labels.isin([fold(choice_label(code)) for code in codes])
+    labels = choice_labels(column)
+    return labels.notna() & folded(labels).isin([fold(choice_label(code)) for code in codes])
 
 
 def response_labels(
@@ -55,7 +55,7 @@ def response_labels(
 ) -> pd.Series:
     """The responses as text, missing exactly where the RT is."""
     labels = choice_labels(column).mask(missed)
-    labels = labels.mask(seconds.isna() & labels.map(fold).isin(NO_RESPONSE))
+    labels = labels.mask(seconds.isna() & folded(labels).isin(MISS_LABELS))
     if layout.keys is not None:
         meant = by_keys(labels, layout.keys)
         table.refuse(
@@ -67,7 +67,7 @@ def response_labels(
     if layout.withheld is not None:
         withheld = fold(choice_label(layout.withheld))
         spellings = [key for key, meaning in YES_OR_NO.items() if meaning == withheld]
-        held_back = labels.map(fold).isin([withheld, *spellings])
+        held_back = folded(labels).isin([withheld, *spellings])
         _refuse_timed_withholding(table, column, held_back & seconds.notna())
         labels = labels.mask(held_back)
     table.refuse(
@@ -103,7 +103,7 @@ def codes_from_correctness(
             "a stimulus never occurs, list both with responses=."
         )
     responded = seconds.notna()
-    right = choice_labels(column).map(fold).map(_RIGHT_OR_WRONG)
+    right = folded(choice_labels(column)).map(_RIGHT_OR_WRONG)
     table.refuse(
         column, right.isna() & responded, "Correctness is 1 or 0 (or true/false, correct/error)."
     )

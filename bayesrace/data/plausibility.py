@@ -6,14 +6,14 @@ from bayesrace.data.trials import Trials
 from bayesrace.errors import InputError, listing
 
 # In fewer trials than this, a level can be missing by chance.
-MIN_TRIALS = 20
+LEAST_TRIALS = 20
 
 
 def check_signals(trials: Trials) -> None:
     """Warn of codings such as 1/2 or -1/1, under which a channel is never absent."""
     for channel in trials.channels:
         signal = trials.frame[channel]
-        never_absent = len(signal) >= MIN_TRIALS and signal.nunique() > 1 and (signal != 0).all()
+        never_absent = len(signal) >= LEAST_TRIALS and signal.nunique() > 1 and (signal != 0).all()
         if never_absent or (signal < 0).any():
             warn(
                 f"Channel {channel!r} has the signals {listing(sorted(signal.unique()))}. Only 0 "
@@ -24,10 +24,12 @@ def check_signals(trials: Trials) -> None:
 def check_choices(trials: Trials) -> None:
     """Every label becomes an accumulator, so point out those that may not be responses."""
     frame = trials.frame
-    if trials.channels or frame["response"].count() < MIN_TRIALS:
+    if trials.channels or frame["response"].count() < LEAST_TRIALS:
         return
-    given = set(frame["response"].dropna()) | ({trials.withheld} if trials.withheld else set())
-    shown = set(frame["stimulus"]) if "stimulus" in frame else None
+    given = set(frame["response"].dropna().unique()) | (
+        {trials.withheld} if trials.withheld else set()
+    )
+    shown = set(frame["stimulus"].unique()) if "stimulus" in frame else None
     if shown is not None and given.isdisjoint(shown):
         raise InputError(
             f"The responses ({quoted(sorted(given))}) and the stimuli ({quoted(sorted(shown))}) "
@@ -56,7 +58,7 @@ def check_accuracy(trials: Trials) -> None:
 def check_withholding(trials: Trials) -> None:
     """Warn of a go/no-go task that was read as a choice in which one key was never pressed."""
     given = trials.frame["response"]
-    if not trials.channels or trials.withheld or given.count() < MIN_TRIALS:
+    if not trials.channels or trials.withheld or given.count() < LEAST_TRIALS:
         return
     unanswered = given.isna()[trials.correct_response == "no"]
     if (given != "no").all() and unanswered.mean() > 0.5:

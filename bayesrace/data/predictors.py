@@ -6,6 +6,7 @@ from bayesrace.data.cells import (
     as_labels,
     as_numbers,
     case_twins,
+    folded,
     is_declared,
     ordered_levels,
     usual_spellings,
@@ -13,7 +14,7 @@ from bayesrace.data.cells import (
 from bayesrace.data.table import Table, fold, quoted, warn
 
 # With more distinct numbers than this, a column with a little text is a damaged covariate.
-MAX_NUMERIC_LEVELS = 10
+MOST_NUMERIC_LEVELS = 10
 _GROUPED_DIGITS = r"[+-]?\d{1,3}(?:[., ']\d{3})+(?:[.,]\d+)?"
 
 
@@ -50,11 +51,11 @@ def _typed_text(table: Table, column: pd.Series, as_factor: bool) -> pd.Series:
     """A file's column as the booleans or numbers that it spells, if it does."""
     labels = as_labels(column)
     distinct = labels[labels != "NULL"].dropna().drop_duplicates().astype(str)
-    if len(distinct) and distinct.map(fold).isin(["true", "false"]).all():
-        return labels.map(fold).map({"true": True, "false": False})
+    if len(distinct) and all(fold(label) in ("true", "false") for label in distinct):
+        return folded(labels).map({"true": True, "false": False})
     numbers, unreadable = as_numbers(column)
     if unreadable.any():
-        damaged = numbers.nunique() > MAX_NUMERIC_LEVELS and unreadable.mean() < 0.5
+        damaged = numbers.nunique() > MOST_NUMERIC_LEVELS and unreadable.mean() < 0.5
         grouped = labels[unreadable].str.fullmatch(_GROUPED_DIGITS).all()
         if (damaged or grouped) and not as_factor:
             warn(

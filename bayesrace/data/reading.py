@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from bayesrace.data import plausibility
 from bayesrace.data.assembling import assemble_design, assemble_trials
-from bayesrace.data.history import History, with_history
-from bayesrace.data.layout import Layout, names
+from bayesrace.data.history import with_history
+from bayesrace.data.layout import History, Layout, Window
 from bayesrace.data.sources import Source, load_table
-from bayesrace.data.timing import Window, apply_window, with_timing
+from bayesrace.data.timing import apply_window, with_timing
 from bayesrace.data.trials import Trials
 
 
@@ -76,7 +74,8 @@ def read_trials(
     deadline
         When trials timed out: seconds, or a column in `rt_unit`. Later RTs become no response.
     onsets
-        For a channel that can start late, its column of delays in `rt_unit`.
+        For a channel that can start late, its column of delays in `rt_unit`. They count from the
+        same moment as the RTs.
     history
         The columns to add as `previous_<column>`, or True for the stimulus and response. By
         default the channels, for detection data with a trial column.
@@ -105,36 +104,15 @@ def read_trials(
     InputError
         If the data cannot be read safely. Data that are only suspicious give a `DataWarning`.
     """
-    layout = Layout(
-        channels=names(channels),
-        stimulus=stimulus,
-        participant=participant,
-        rt=rt,
-        response=response,
-        rule=rule,
-        rt_unit=rt_unit,
-        factors=names(factors),
-        responses=responses,
-        withheld=withheld,
-        deadline=deadline,
-        onsets=onsets or {},
-        condition=condition,
-        signals=signals,
-        keys=keys,
-        correct=correct,
-        misses=tuple(np.ravel(np.array(misses, dtype=object))),
-        rows=rows,
-        sheet=sheet,
-        encoding=encoding,
-    )
+    layout = Layout.of(**locals())
     table = load_table(source, layout)
-    trials = with_timing(assemble_trials(table, layout), table, layout, window)
+    trials = with_timing(assemble_trials(table, layout), table, layout)
     plausibility.check_signals(trials)
     if responses is None:
         plausibility.check_choices(trials)
     plausibility.check_accuracy(trials)
     plausibility.check_withholding(trials)
-    return apply_window(with_history(trials, table, history, trial, block))
+    return apply_window(with_history(trials, table, layout))
 
 
 def read_design(
@@ -145,7 +123,7 @@ def read_design(
     stimulus: str | None = None,
     participant: str | None = "participant",
     rt: str = "rt",
-    response: str = "response",
+    response: str | None = "response",
     rule: str = "rule",
     rt_unit: str | None = None,
     factors: Sequence[str] = (),
@@ -173,26 +151,8 @@ def read_design(
         withheld, window = withheld or source.withheld, window or source.window
         deadline, onsets = deadline or source.deadline, onsets or dict(source.onsets)
         source = source.frame
-    layout = Layout(
-        channels=names(channels),
-        stimulus=stimulus,
-        participant=participant,
-        rt=rt,
-        response=response,
-        rule=rule,
-        rt_unit=rt_unit,
-        factors=names(factors),
-        responses=responses,
-        withheld=withheld,
-        deadline=deadline,
-        onsets=onsets or {},
-        condition=condition,
-        signals=signals,
-        rows=rows,
-        sheet=sheet,
-        encoding=encoding,
-    )
+    layout = Layout.of(**locals())
     table = load_table(source, layout)
-    trials = with_timing(assemble_design(table, layout), table, layout, window)
+    trials = with_timing(assemble_design(table, layout), table, layout)
     plausibility.check_signals(trials)
-    return with_history(trials, table, history, trial, block)
+    return with_history(trials, table, layout)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from bayesrace.data.cells import as_label, as_labels, as_numbers, case_twins
+from bayesrace.data.cells import as_label, as_labels, as_numbers, case_twins, folded
 from bayesrace.data.layout import Layout
 from bayesrace.data.table import NOT_TRIALS, Table, fold, quoted
 from bayesrace.errors import InputError
@@ -37,7 +37,7 @@ def read_signals(table: Table, layout: Layout) -> dict[str, pd.Series]:
 def read_signal(table: Table, column: pd.Series) -> pd.Series:
     signal, unreadable = as_numbers(column)
     if unreadable.any():
-        signal = signal.fillna(as_labels(column).map(fold).map(_BOOLEANS).astype(float))
+        signal = signal.fillna(folded(as_labels(column)).map(_BOOLEANS).astype(float))
     table.refuse(
         column,
         ~np.isfinite(signal),

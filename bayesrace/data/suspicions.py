@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 FALSE_ALARM_RATE = 1e-3
 ANTICIPATION = 0.1
-MIN_PILE = 5
+LEAST_PILE = 5
 
 
 def suspicions(trials: Trials) -> list[str]:
@@ -31,10 +31,15 @@ def suspicions(trials: Trials) -> list[str]:
             "leaves them out."
         )
     counts = rt.value_counts().sort_index()
-    if len(counts) > 1 and counts.iloc[-1] >= max(MIN_PILE, 3 * counts.iloc[-2]):
+    if len(counts) > 1 and counts.iloc[-1] >= max(LEAST_PILE, 3 * counts.iloc[-2]):
         found.append(
             f"{counts.iloc[-1]:,} RTs are exactly {rt.max():g} s, the slowest. If they are "
             f"time-outs, pass deadline={rt.max():g}."
+        )
+    if delayed := _count_wholly_delayed(trials):
+        found.append(
+            f"Trials on which every signal starts late: {delayed:,}. Their RTs are taken to "
+            "include the delay. If they count from the first signal, make its delay 0."
         )
     each = frame["rt"].groupby(frame["participant"], observed=True).agg(["count", "size"])
     if len(silent := each.index[each["count"] == 0]):
@@ -42,6 +47,12 @@ def suspicions(trials: Trials) -> list[str]:
     if len(few := each.index[each["size"] < each["size"].median() / 4]):
         found.append(f"Under a quarter of the usual number of trials from {listing(few)}.")
     return found
+
+
+def _count_wholly_delayed(trials: Trials) -> int:
+    """A block's asynchrony is often written on its single-signal trials too."""
+    present = trials.frame[list(trials.channels)].to_numpy() != 0
+    return int((present.any(axis=1) & ((trials.delays > 0) == present).all(axis=1)).sum())
 
 
 def below_chance(trials: Trials) -> list[str]:

@@ -43,11 +43,11 @@ def read_text(path: Path, encoding: str) -> str:
     """Decompress by suffix, and decode."""
     try:
         with DECOMPRESSORS.get(path.suffix.lower(), lambda file: file.open("rb"))(path) as stream:
-            content: bytes = stream.read(limits.MAX_BYTES + 1)
+            content: bytes = stream.read(limits.MOST_BYTES + 1)
     except _DAMAGE as error:
         raise InputError(f"Cannot read {path}: {error}") from error
-    if len(content) > limits.MAX_BYTES:
-        raise InputError(f"{path} holds over {limits.MAX_BYTES:,} bytes of text, the limit.")
+    if len(content) > limits.MOST_BYTES:
+        raise InputError(f"{path} holds over {limits.MOST_BYTES:,} bytes of text, the limit.")
     try:
         return content.decode(encoding).lstrip("\ufeff")
     except LookupError as error:

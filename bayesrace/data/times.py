@@ -11,15 +11,15 @@ HOW_TO_MARK_A_MISS = (
     "To mark a trial with no response, leave both its rt and its response empty, or list its code "
     "in misses=."
 )
-NO_RESPONSE = ("none", "null", "nan", "na", "[]", ".", "-")
+MISS_LABELS = ("none", "null", "nan", "na", "[]", ".", "-")
 
 PER_SECOND = {None: 1.0, "s": 1.0, "ms": 1000.0}
 MISS_CODES = (99, 999, 9999, 99999, 999999)
 # No person's median is below 20 ms, so 15 s divided by 1000 is caught.
-MIN_MEDIAN_SECONDS = 0.02
+LEAST_MEDIAN_SECONDS = 0.02
 # A median that is too slow to assume seconds, and one too slow to believe even when told.
-MAX_ASSUMED_SECONDS = 30.0
-MAX_SECONDS = 100.0
+MOST_ASSUMED_SECONDS = 30.0
+MOST_SECONDS = 100.0
 MOST_PAUSES = 0.002
 
 
@@ -38,7 +38,7 @@ def read_seconds(
     if unreadable.any():
         table.refuse(
             column,
-            unreadable & ~as_labels(column).astype(str).str.lower().isin(NO_RESPONSE),
+            unreadable & ~as_labels(column).astype(str).str.lower().isin(MISS_LABELS),
             "An RT is a plain number, with no unit and nothing that could be a thousands "
             f"separator. {HOW_TO_MARK_A_MISS}",
         )
@@ -57,7 +57,7 @@ def read_seconds(
     _check_unit(ordinary.median(), "participant", unit)
 
     typical = ordinary.transform("median").fillna(ordinary.median().median())
-    endless = seconds > MAX_SECONDS
+    endless = seconds > MOST_SECONDS
     distant = endless & (times > 20 * typical)
     # A rare, measured time is a pause or a simulated guess, which is what the lapse is for.
     paused = distant & (times % 1 != 0) & (distant.mean() <= MOST_PAUSES)
@@ -77,8 +77,8 @@ def read_seconds(
 def _check_unit(medians: pd.Series, group: str, unit: str | None) -> None:
     medians = medians.dropna()
     seconds = medians / PER_SECOND[unit]
-    slow = seconds > (MAX_SECONDS if unit else MAX_ASSUMED_SECONDS)
-    fast = seconds < MIN_MEDIAN_SECONDS
+    slow = seconds > (MOST_SECONDS if unit else MOST_ASSUMED_SECONDS)
+    fast = seconds < LEAST_MEDIAN_SECONDS
     odd = slow | fast
     if not odd.any():
         return
@@ -97,7 +97,7 @@ def _check_unit(medians: pd.Series, group: str, unit: str | None) -> None:
         advice = "Were they divided by 1000 twice?"
     else:
         advice = "If they are milliseconds, pass rt_unit='ms'."
-        if seconds.max() <= MAX_SECONDS:
+        if seconds.max() <= MOST_SECONDS:
             advice += " If they really are seconds, pass rt_unit='s'."
     raise InputError(
         f"The median RT is {medians.median():.4g}, too {'slow' if slow.all() else 'fast'} to be in "

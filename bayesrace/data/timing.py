@@ -1,6 +1,5 @@
 """Windows, deadlines and onsets, all in seconds."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 
@@ -8,13 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data.cells import as_labels, as_numbers
-from bayesrace.data.layout import Layout
+from bayesrace.data.layout import Layout, Window
 from bayesrace.data.table import Table, warn
-from bayesrace.data.times import MAX_SECONDS, MIN_MEDIAN_SECONDS, per_second
+from bayesrace.data.times import LEAST_MEDIAN_SECONDS, MOST_SECONDS, per_second
 from bayesrace.data.trials import Trials
 from bayesrace.errors import InputError, listing
-
-type Window = Sequence[float | None]
 
 LATEST_START = 15.0
 LONGEST_DELAY = 10.0
@@ -32,7 +29,7 @@ def read_window(window: Window | None) -> tuple[float, float] | None:
         raise InputError(f"window= is two times, such as (0.2, 2), not {window!r}.") from error
     if not 0 <= low < high:
         raise InputError(f"window= runs from 0 or more to a later time, unlike {window!r}.")
-    if low > LATEST_START or MAX_SECONDS < high < np.inf:
+    if low > LATEST_START or MOST_SECONDS < high < np.inf:
         raise InputError(
             f"window= is in seconds, whatever the unit of the RTs, but {window!r} looks like "
             f"milliseconds. Did you mean ({low / 1000:g}, {high / 1000:g})? An open end is inf."
@@ -78,7 +75,7 @@ def read_deadlines(table: Table, layout: Layout) -> pd.Series:
     seconds = numbers.fillna(np.inf) / per_second(layout.rt_unit)
     table.refuse(
         column,
-        (seconds < MIN_MEDIAN_SECONDS) | ((seconds > MAX_SECONDS) & (seconds < np.inf)),
+        (seconds < LEAST_MEDIAN_SECONDS) | ((seconds > MOST_SECONDS) & (seconds < np.inf)),
         f"That cannot be a deadline in {_unit(layout)}, the unit of the RTs.",
     )
     return seconds
@@ -90,7 +87,7 @@ def _constant_deadline(deadline: object) -> float:
     if isinstance(deadline, bool) or not isinstance(deadline, Real) or not float(deadline) > 0:
         raise InputError(f"deadline= is a positive number of seconds or a column, not {deadline}.")
     seconds = float(deadline)
-    if MAX_SECONDS < seconds < np.inf:
+    if MOST_SECONDS < seconds < np.inf:
         raise InputError(
             f"deadline= is in seconds, whatever the unit of the RTs, but {seconds:g} looks like "
             f"milliseconds. Did you mean {seconds / 1000:g}?"
@@ -98,9 +95,9 @@ def _constant_deadline(deadline: object) -> float:
     return seconds
 
 
-def with_timing(trials: Trials, table: Table, layout: Layout, window: Window | None) -> Trials:
+def with_timing(trials: Trials, table: Table, layout: Layout) -> Trials:
     """Set the window, deadline and onsets, with their columns in seconds. No row is dropped."""
-    deadlines, bounds = read_deadlines(table, layout), read_window(window)
+    deadlines, bounds = read_deadlines(table, layout), read_window(layout.window)
     if bounds is not None and deadlines.min() <= bounds[0]:
         raise InputError(
             f"A deadline of {deadlines.min():g} s leaves no time to respond in a window that "
@@ -132,8 +129,8 @@ def _read_delays(table: Table, column: pd.Series, signal: pd.Series, layout: Lay
     table.refuse(
         column,
         numbers < 0,
-        "A delay is 0 or more, and RTs count from the first signal. If either channel can lead, "
-        "give each its own column of delays.",
+        "A delay is 0 or more, and counts from the same moment as the RT. If either channel can "
+        "lead, give each its own column of delays.",
     )
     seconds = numbers.fillna(0) / per_second(layout.rt_unit)
     too_short = layout.rt_unit == "ms" and seconds.max() < SHORTEST_DELAY

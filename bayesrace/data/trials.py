@@ -16,12 +16,12 @@ from bayesrace.data.selecting import selected_rows
 from bayesrace.data.storage import frame_from_dataset, frame_to_dataset
 from bayesrace.data.text import write_escaped
 from bayesrace.errors import InputError, listing
+from bayesrace.numerics.architectures import RULES
 
 if TYPE_CHECKING:
     import xarray as xr
 
 YES_NO = ("yes", "no")
-RULES = ("AND", "OR", "XOR")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,6 +87,14 @@ class Trials:
         if isinstance(self.deadline, str):
             return self.frame[self.deadline].to_numpy(float)
         return np.full(len(self), np.inf if self.deadline is None else self.deadline)
+
+    @property
+    def delays(self) -> np.ndarray:
+        """How late each signal started, by trial and channel; 0 where it is absent."""
+        frame, late = self.frame, np.zeros((len(self), len(self.channels)))
+        for channel, column in self.onsets:
+            late[:, self.channels.index(channel)] = frame[column].where(frame[channel] != 0, 0)
+        return late.round(9)
 
     @property
     def hides_misses(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import python_calamine as calamine
 
 from bayesrace.data.cells import as_label
-from bayesrace.data.grid import MAX_LINES_ABOVE_HEADER, NumberedRow, header_merit, to_table
+from bayesrace.data.grid import MOST_LINES_ABOVE_HEADER, NumberedRow, header_merit, to_table
 from bayesrace.data.limits import check_size
 from bayesrace.data.table import SHEET_MARK, Table, fold, quoted
 from bayesrace.errors import InputError
@@ -56,6 +56,7 @@ def _candidates(book: calamine.CalamineWorkbook, sheet: str | None, path: Path) 
 
 def _rows(book: calamine.CalamineWorkbook, name: str, path: Path) -> list[NumberedRow]:
     """The rows that are not blank, numbered as the sheet shows them."""
+    # Calamine cannot tell which cells of an OpenDocument sheet are merged.
     merges = path.suffix.lower() != ".ods"
     sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
     check_size(f"Sheet {name!r} of {path}", sheet.total_height + 1, sheet.total_width + 1)
@@ -78,5 +79,5 @@ def _plain(cell: Any) -> Any:
 
 
 def _find_header(rows: list[NumberedRow], expected: Collection[str]) -> int:
-    top = range(min(len(rows), MAX_LINES_ABOVE_HEADER))
+    top = range(min(len(rows), MOST_LINES_ABOVE_HEADER))
     return max(top, key=lambda n: header_merit(rows[n][1], expected))

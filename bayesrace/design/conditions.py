@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials
+from bayesrace.data.history import NO_TRIAL, previous_signals
 from bayesrace.design.levels import distinct
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.architectures import RULES
@@ -27,13 +28,9 @@ def known_columns(trials: Trials) -> list[str]:
     return [*_derived(trials), *(name for name in trials.frame if name not in _OUTCOMES)]
 
 
-def _previous_signals(trials: Trials) -> list[str]:
-    return [f"previous_{channel}" for channel in trials.channels]
-
-
 def _derived(trials: Trials) -> tuple[str, ...]:
     if trials.channels:
-        has_history = all(name in trials.frame for name in _previous_signals(trials))
+        has_history = all(name in trials.frame for name in previous_signals(trials))
         return (*(x for x in UNIT_FACTORS if has_history or x != "history"), "n_present")
     return ("accumulator", "match") if "stimulus" in trials.frame else ("accumulator",)
 
@@ -54,7 +51,7 @@ class Conditions:
             _check_column(trials, name)
         stimulus = ["rule", *trials.channels] if trials.channels else ["stimulus"]
         stimulus += dict(trials.onsets).values()
-        stimulus += _previous_signals(trials) if "history" in columns else []
+        stimulus += previous_signals(trials) if "history" in columns else []
         used = dict.fromkeys(["participant", *stimulus, *columns])
         kept = [name for name in used if name in trials.frame and name not in _derived(trials)]
         frame, of_trial = distinct(trials.frame, kept)
@@ -147,7 +144,7 @@ class Conditions:
             units["signal"] = pd.Categorical(signal)
             units["present"] = _flag(signal != 0)
             units["match"] = _flag((signal != 0) == (response == trials.responses.index("yes")))
-            if set(_previous_signals(trials)) <= set(self.frame):
+            if set(previous_signals(trials)) <= set(self.frame):
                 units["history"] = pd.Categorical.from_codes(
                     self._history()[condition, channel], _HISTORIES
                 )
@@ -157,7 +154,7 @@ class Conditions:
 
     def _history(self) -> Indices:
         """By condition and channel: whether the last trial had it alone, or only others."""
-        before = ~self.frame[_previous_signals(self.trials)].isin(["0", "none"]).to_numpy()
+        before = ~self.frame[previous_signals(self.trials)].isin(["0", NO_TRIAL]).to_numpy()
         others = before.sum(axis=1, keepdims=True) > before
         return 1 - before.astype(int) + others
 

@@ -16,7 +16,7 @@ from bayesrace.errors import InputError, listing
 from bayesrace.model_free.samples import Cell
 
 if TYPE_CHECKING:
-    from bayesrace.numerics.packing import Floats, Indices
+    from bayesrace.numerics.packing import Indices
 
 type Columns = str | Sequence[str] | None
 
@@ -111,16 +111,6 @@ def refuse_many(keys: pd.DataFrame) -> None:
         )
 
 
-def delays(trials: Trials) -> Floats:
-    """By trial and channel; 0 where the signal is absent."""
-    late = np.zeros((len(trials), len(trials.channels)))
-    for channel, column in trials.onsets:
-        late[:, trials.channels.index(channel)] = trials.frame[column].where(
-            trials.frame[channel] != 0, 0
-        )
-    return late.round(9)
-
-
 def compare_signals(
     trials: Trials, by: Columns, singles: Mapping[str, str], match_levels: bool = True
 ) -> tuple[list[Comparison], list[str]]:
@@ -156,7 +146,7 @@ class _Builder:
         self.trials, self.columns, self.singles = trials, columns, singles
         self.signals = trials.frame[list(trials.channels)].to_numpy()
         self.n_present = (self.signals != 0).sum(axis=1)
-        self.delays, self.deadlines = delays(trials), trials.deadlines
+        self.delays, self.deadlines = trials.delays, trials.deadlines
         self.rule = trials.frame["rule"].to_numpy(str)
 
     def build(self, by_level: bool) -> list[Comparison]:

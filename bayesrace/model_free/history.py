@@ -13,7 +13,6 @@ from bayesrace.model_free.analysis import Analysis, Values, welch_test
 from bayesrace.model_free.comparisons import (
     Columns,
     Comparison,
-    delays,
     named_columns,
     refuse_many,
     require_channels,
@@ -128,7 +127,7 @@ class _History:
         keys = trials.frame[["participant", "rule", *columns]]
         refuse_many(keys)
         current = (trials.frame[list(trials.channels)].to_numpy() != 0) @ [_FIRST, _SECOND]
-        onset, found = delays(trials).sum(axis=1), []
+        onset, found = trials.delays.sum(axis=1), []
         for labels, rows in split(keys):
             known = rows[self.previous[rows] != _UNKNOWN]
             alone = [known[current[known] == code] for code in (_FIRST, _SECOND)]
