@@ -11,11 +11,13 @@ import pytest
 from matplotlib.text import Text
 from model_free_data import TOY, finish, predictions, race, rows, study, trials
 from numpy.testing import assert_allclose
+from scipy.stats import binom
 
 import bayesrace as br
 from bayesrace.cli import main
 from bayesrace.model_free import check_trials
 from bayesrace.model_free.checking import TESTS
+from bayesrace.results.predictions import Predictions
 
 STATISTICS = {
     "race_bounds": "violation",
@@ -36,7 +38,11 @@ def rng():
 @pytest.fixture(scope="module")
 def predicted():
     rng = np.random.default_rng(1)
-    return predictions(rng, study(rng, people=2, n=25), draws=5)
+    observed = study(rng, people=2, n=25)
+    frame = observed.frame
+    # Predicted means share the slowest trial, so it is made one that no mean uses.
+    frame.loc[frame.query("a == 0 and b == 0")["rt"].idxmax(), "rt"] = 5.0
+    return predictions(rng, observed, draws=5)
 
 
 def texts(figure):
@@ -102,6 +108,19 @@ def test_one_endless_lapse_does_not_swamp_a_predicted_mean(predicted):
     results = check_trials(replace(predicted, rt=rt)).results
     for name, mean in ("race_bounds", "gain"), ("sic", "mic"), ("history_effects", "switch_cost"):
         assert (results[name].table[[f"{mean}_lower", f"{mean}_upper"]].abs() < 0.3).all(axis=None)
+
+
+def test_a_true_model_with_slow_lapses_covers_the_observed_gain(rng):
+    design, studies = trials(rows(race(rng, 30))), 100
+    present, ranks = design.frame[["a", "b"]].to_numpy() > 0, []
+    for _ in range(studies):
+        rt = np.where(present, finish(rng, (20, *present.shape)), np.inf).min(axis=2)
+        rt = np.where(rng.random(rt.shape) < 0.03, 1 / rng.random(rt.shape) - 1, rt)
+        yes = np.zeros(rt.shape, dtype=int)
+        simulated = Predictions(design.with_outcomes(rt[0], yes[0]), rt[1:], yes[1:], ())
+        ranks.append(br.race_bounds(simulated).table["gain_rank"][0])
+    # Each of 20 data sets is as likely as any other to be the lowest or the highest.
+    assert np.isin(ranks, [0, 1]).sum() <= binom.ppf(0.999, studies, 2 / 20)
 
 
 def test_the_bounds_plot_on_reciprobit_axes_and_as_vincent_averages(rng):

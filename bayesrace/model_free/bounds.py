@@ -146,10 +146,10 @@ def bound_quantiles(singles: list[Floats], rule: str, levels: Floats) -> list[Fl
 
 
 def _measure(samples: Samples, one: Comparison) -> Values:
-    together, *singles = (samples.times(cell) for cell in one.signalled)
+    together, *singles = (samples.times(cell, for_means=True) for cell in one.signalled)
     n = together.shape[1]
     fast, independent, slow, together = (
-        samples.for_means(quantiles)
+        np.where(np.isfinite(quantiles), quantiles, np.nan)
         for quantiles in (*bound_quantiles(singles, one.rule, (np.arange(n) + 0.5) / n), together)
     )
     single = slow if one.rule == "OR" else fast

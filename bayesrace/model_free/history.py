@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials
+from bayesrace.data.history import previous_signals
 from bayesrace.errors import InputError, check_whole, listing
 from bayesrace.model_free.analysis import Analysis, Values, welch_test
 from bayesrace.model_free.comparisons import (
@@ -117,7 +118,7 @@ def history_effects(
 class _History:
     def __init__(self, samples: Samples, bins: int) -> None:
         self.samples, self.bins = samples, bins
-        self.previous = _previous_signals(samples.trials)
+        self.previous = _previous_codes(samples.trials)
 
     def comparisons(self, by: Columns) -> list[Comparison]:
         trials = self.samples.trials
@@ -160,7 +161,7 @@ class _History:
 
     def means(self, cell: Cell, codes: list[int]) -> Floats:
         """By data set and previous signal."""
-        rt, previous = self.samples.for_means(self._rt(cell)), self.previous[cell.rows]
+        rt, previous = self._rt(cell, for_means=True), self.previous[cell.rows]
         return np.stack([mean_of_existing(rt[:, previous == code], 1) for code in codes], axis=1)
 
     def counts(self, cell: Cell) -> Floats:
@@ -172,16 +173,16 @@ class _History:
         edges = np.isfinite(rt).sum(axis=1)[:, None] * np.arange(self.bins + 1) // self.bins
         return np.diff(np.take_along_axis(totals, edges[..., None], axis=1), axis=1).astype(float)
 
-    def _rt(self, cell: Cell) -> Floats:
-        rt, response = self.samples.outcomes(cell)
+    def _rt(self, cell: Cell, for_means: bool = False) -> Floats:
+        rt, response = self.samples.outcomes(cell, for_means)
         return np.where(response == YES, rt, np.inf)
 
 
-def _previous_signals(trials: Trials) -> Indices:
+def _previous_codes(trials: Trials) -> Indices:
     require_channels(trials)
     if len(trials.channels) > 2:
         raise InputError(f"The history analysis is of two channels, not {len(trials.channels)}.")
-    names = [f"previous_{channel}" for channel in trials.channels]
+    names = previous_signals(trials)
     if lacking := [name for name in names if name not in trials.frame]:
         raise InputError(
             f"The trials have no {listing(lacking)}. Those columns are made on reading detection "

@@ -87,17 +87,26 @@ class Samples:
     def observed(self) -> bool:
         return bool(self.trials.frame["response"].notna().any())
 
-    def times(self, cell: Cell, response: int | None = YES) -> Floats:
+    def times(self, cell: Cell, response: int | None = YES, for_means: bool = False) -> Floats:
         """When each trial had this response (None for any), ascending; infinite if it never did."""
-        rt, given = self.outcomes(cell)
+        rt, given = self.outcomes(cell, for_means)
         return np.sort(rt if response is None else np.where(given == response, rt, np.inf))
 
-    def outcomes(self, cell: Cell) -> tuple[Floats, np.ndarray]:
-        """RTs and responses by data set and trial. No response is -1, and infinitely slow."""
+    def outcomes(self, cell: Cell, for_means: bool = False) -> tuple[Floats, np.ndarray]:
+        """RTs and responses by data set and trial. No response is -1, and infinitely slow.
+
+        A lapse's RT has no finite mean, so a few would swamp a predicted mean's interval. So
+        `for_means` conditions the simulated data sets on the slowest observed response: they share
+        it, and have none slower. The cut alone would leave the observed mean too often outside.
+        """
         rt, response = (values[None, cell.rows] for values in self._first)
         if self.predictions is not None:
             rt = np.concatenate([rt, self.predictions.rt[:, cell.rows]])
             response = np.concatenate([response, self.predictions.response[:, cell.rows]])
+        if for_means and self.observed:
+            response[rt > self._first[0][self._slowest]] = -1
+            shared = cell.rows == self._slowest
+            rt[:, shared], response[:, shared] = rt[0, shared], response[0, shared]
         rt = rt + cell.shift
         if np.any(cell.shift):
             # Rounding error must not break the ties of RTs that were recorded on one grid.
@@ -105,26 +114,15 @@ class Samples:
         seen = (response >= 0) & (rt <= cell.horizon)
         return np.where(seen, rt, np.inf), np.where(seen, response, -1)
 
-    def for_means(self, times: Floats) -> Floats:
-        """NaN in place of simulated times beyond any that was observed, and of infinite ones.
-
-        A lapse's RT has no finite mean, so a few of them would swamp every predicted interval.
-        """
-        kept = np.isfinite(times)
-        kept[1:] &= times[1:] <= self._slowest
-        return np.where(kept, times, np.nan)
-
     def estimates(self, values: Floats) -> Estimates:
         """Summarise a statistic whose first axis runs over the data sets."""
         observed = values[0] if self.observed else None
         return Estimates(observed, *central_interval(values[1:], self.interval))
 
     @cached_property
-    def _slowest(self) -> float:
-        """The slowest RT, as late as it can be shifted."""
-        frame = self.trials.frame
-        delay = max([0, *(frame[column].max() for _, column in self.trials.onsets)])
-        return frame["rt"].max() + delay if self.observed else np.inf
+    def _slowest(self) -> int:
+        """The trial with the slowest observed response."""
+        return int(np.nanargmax(self._first[0]))
 
     @cached_property
     def _first(self) -> tuple[Floats, np.ndarray]:

@@ -114,13 +114,18 @@ def _factorial(trials: Trials, one: Comparison) -> Comparison:
     return replace(one, cells=cells, fault=fault if min(map(len, cells)) < LEAST_TRIALS else "")
 
 
+def _right(one: Comparison) -> int:
+    """The correct response to two signals."""
+    return NO if one.rule == "XOR" else YES
+
+
 def _correct(samples: Samples, one: Comparison) -> tuple[list[Floats], Floats]:
     """Each cell's correct RTs, and how many trials they are out of, by cell and data set.
 
     A trial that met a deadline is known to be slow, and leaving it out would truncate its cell.
     """
     times, counts = [], []
-    right = NO if one.rule == "XOR" else YES
+    right = _right(one)
     for cell in one.cells:
         rt, response = samples.outcomes(cell)
         times.append(np.sort(np.where(response == right, rt, np.inf)))
@@ -145,7 +150,8 @@ def _measure(samples: Samples, one: Comparison, alpha: float) -> Values:
     contrast = _contrast(cdfs)
     positive, negative = contrast.max(axis=1).clip(0), (-contrast).max(axis=1).clip(0) + 0.0
     cut_short = (cdfs[..., -1] < 1 - MOST_TIMED_OUT).any(axis=0)
-    means = np.array([mean_of_existing(samples.for_means(ordered), axis=1) for ordered in times])
+    bounded = (samples.times(cell, _right(one), for_means=True) for cell in one.cells)
+    means = np.array([mean_of_existing(ordered, axis=1) for ordered in bounded])
     mic = np.where(cut_short, np.nan, _SIGNS @ means)
     correct = [ordered[0, np.isfinite(ordered[0])] for ordered in times]
     values = {
