@@ -1,7 +1,6 @@
 """Whether default fits converge, on real data and on designs drawn at random."""
 
 from functools import partial
-from itertools import product
 
 import numpy as np
 
@@ -17,9 +16,8 @@ from benchmarks.options import parser_for, positive, seeds_up_to
 from benchmarks.reporting import Table, heading, median_and_range, note
 from benchmarks.simulation import random_study
 
-_PAPER_MODELS = product(("logical", "coactive"), ("following", "breaking"), ("joint", "separate"))
 _SAME_FOR_EVERY_SEED = {
-    **{name: partial(workloads.study2, name) for name in map("-".join, _PAPER_MODELS)},
+    **{name: partial(workloads.study2, name) for name in workloads.PAPER_MODELS},
     "study1": partial(workloads.study1, by_salience=False),
     "study1-signal": partial(workloads.study1, by_salience=True),
     "forstmann": workloads.forstmann,

@@ -1,7 +1,5 @@
 """An environment for HSSM alone, made on first use."""
 
-import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 # Without a floor on Numba, uv backtracks to a beta.
 _REQUIREMENTS = ("hssm==0.5.0", "nutpie>=0.16.10,<0.17", "numba>=0.68")
 _FOLDER = Path(__file__).parent / ".hssm"
+_UV = Path(__file__).parents[1] / ".uv/bin/uv"
 _TIMEOUT = 900
 
 
@@ -20,11 +19,7 @@ def hssm_python():
     print(f"Installing HSSM in {_FOLDER}", file=sys.stderr)
     _run(sys.executable, "-m", "venv", "--clear", _FOLDER)
     (_FOLDER / ".gitignore").write_text("*\n")
-    search = os.pathsep.join([str(_FOLDER.parents[1] / ".uv" / "bin"), os.environ["PATH"]])
-    if uv := shutil.which("uv", path=search):
-        _run(uv, "pip", "install", "--quiet", "--python", python, *_REQUIREMENTS)
-    else:
-        _run(python, "-m", "pip", "install", "--quiet", *_REQUIREMENTS)
+    _run(_UV, "pip", "install", "--quiet", "--python", python, *_REQUIREMENTS)
     record.write_text(wanted)
     return python
 

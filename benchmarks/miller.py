@@ -1,15 +1,12 @@
-"""How often Miller's test rejects: exactly at the bound, and under coactivation.
-
-Run it as `python -m benchmarks.miller`.
-"""
-
-import argparse
+"""How often Miller's test rejects: exactly at the bound, and under coactivation."""
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 import bayesrace as br
+from benchmarks.options import parser_for, positive
+from benchmarks.reporting import Table, heading, note
 
 STUDIES_PER_CALL = 100
 SCENARIOS = {
@@ -52,17 +49,19 @@ def simulate(rng, studies, people=12, n=50, model="bound", guesses=0.0, misses=0
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=1000)
+    parser = parser_for(__doc__)
+    parser.add_argument("--studies", type=positive, default=1000, help="for each process")
     calls = max(1, parser.parse_args().studies // STUDIES_PER_CALL)
     rng = np.random.default_rng(0)
-    print(f"Rejections at 5% in {calls * STUDIES_PER_CALL} studies of 12 participants x 50 trials")
+    heading("Miller's test")
+    note(f"Rejections at 5% in {calls * STUDIES_PER_CALL} studies of 12 participants x 50 trials.")
+    table = Table("Process", "Group", "Single participants")
     for name, settings in SCENARIOS.items():
         studies = (simulate(rng, STUDIES_PER_CALL, **settings) for _ in range(calls))
         tests = [br.miller_test(trials, by="study") for trials in studies]
         group = np.mean([test.group["p"] <= 0.05 for test in tests])
         own = np.mean([test.table["p"] <= 0.05 for test in tests])
-        print(f"{name}: group {group:.1%}, single participants {own:.1%}", flush=True)
+        table.row(name, f"{group:.1%}", f"{own:.1%}")
 
 
 if __name__ == "__main__":

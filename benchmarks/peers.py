@@ -69,13 +69,8 @@ def _our_cells(fit, ours):
     steps = float(fit.datatree["sample_stats"]["n_steps"].mean())
     return (
         *(_ns_per_trial(fit.model.build(fit.trials), fit), ours.cpu, ours.draws, steps),
-        *(
-            ours.divergences,
-            f"{ours.r_hat:.3f}",
-            ours.ess_bulk,
-            ours.ess_per_cpu_second,
-            *[None] * 4,
-        ),
+        *(ours.divergences, f"{ours.r_hat:.3f}", ours.ess_bulk, ours.ess_per_cpu_second),
+        *[None] * 4,
         "converged" if ours.converged else "NOT converged",
     )
 

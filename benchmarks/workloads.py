@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,8 @@ import bayesrace as br
 
 CHANNELS = ("lower", "upper")
 PAPER_MODEL = "logical-breaking-separate"
+_CHOICES = ("logical", "coactive"), ("following", "breaking"), ("joint", "separate")
+PAPER_MODELS = tuple(map("-".join, product(*_CHOICES)))
 
 
 def data_folder():
