@@ -46,8 +46,7 @@ test-notebooks: setup-notebooks
 
 # uv finds or downloads each interpreter. PYENV_VERSION makes pyenv's shims answer it.
 test-install: setup
-	PYENV_VERSION=3.12:3.13 $(BIN)/python tests/install.py wheel 3.12
-	PYENV_VERSION=3.12:3.13 $(BIN)/python tests/install.py git 3.13
+	PYENV_VERSION=3.12:3.13 $(BIN)/python tests/install.py
 
 # Compiled once here, or each test process would do it.
 kernels: setup

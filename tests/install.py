@@ -1,19 +1,24 @@
 """Install bayesrace with pip, and use it read-only, from an empty folder, with no C compiler.
 
-    python tests/install.py wheel|git PYTHON_VERSION
-
 `make test-install` runs this. It takes minutes and needs the package index, so pytest does not.
 A git install gets the last commit, and a wheel the working tree.
+
+Dependencies and compiling take most of the time. So each Python's second install replaces
+bayesrace alone and keeps the home folder's caches, and the two Pythons run at once.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = ROOT / ".uv/bin/uv"
+# The orders differ, so that each source is tried once in a new environment with empty caches.
+INSTALLS = {"3.12": ("wheel", "git"), "3.13": ("git", "wheel")}
 RESULTS = ("report.html", "comparison.csv", "rule-breaking.csv", "logical-breaking-joint/fit.nc")
 
 # Runs in the installed interpreter. Its arguments are the version and the models to expect.
@@ -53,22 +58,17 @@ def build_wheel(folder):
     return wheel
 
 
-def install(source, version, folder):
-    venv = folder / "venv"
-    requirement = {
-        "wheel": lambda: build_wheel(folder / "dist"),
-        "git": lambda: f"git+{ROOT.as_uri()}",
-    }[source]()
-    run(UV, "venv", "--no-project", "--seed", "--link-mode", "copy", "--python", version, venv)
+def install(requirement, venv):
+    run("chmod", "-R", "u+w", venv)
+    # pip would otherwise keep an install that has the same version.
+    run(venv / "bin/pip", "uninstall", "--yes", "bayesrace")
     # Only wheels, since building anything else might use this machine's compiler.
     run(venv / "bin/pip", "install", "--no-compile", "--only-binary", ":all:", requirement)
     run("chmod", "-R", "a-w", venv)
-    return venv
 
 
-def use(venv, version, folder):
-    home, empty = folder / "home", folder / "empty"
-    home.mkdir()
+def use(venv, version, home, empty):
+    home.mkdir(exist_ok=True)
     empty.mkdir()
     # Root ignores permission bits unless it gives up the capability to.
     confined = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
@@ -87,12 +87,27 @@ def use(venv, version, folder):
     return len(names)
 
 
-def main(source, version):
-    with tempfile.TemporaryDirectory() as name:
+def try_python(version, requirements, folder):
+    venv = folder / "venv"
+    run(UV, "venv", "--no-project", "--seed", "--link-mode", "copy", "--python", version, venv)
+    for source in INSTALLS[version]:
+        start = time.perf_counter()
+        install(requirements[source], venv)
+        count = use(venv, version, folder / "home", folder / source)
+        print(
+            f"Installed from {source} on Python {version}: {count} models load, and the demo runs "
+            f"({time.perf_counter() - start:.0f} s).",
+            flush=True,
+        )
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
         folder = Path(name).resolve()
-        count = use(install(source, version, folder), version, folder)
-    print(f"Installed from {source} on Python {version}: {count} models load, and the demo runs.")
+        requirements = {"wheel": build_wheel(folder / "dist"), "git": f"git+{ROOT.as_uri()}"}
+        for attempt in [pool.submit(try_python, v, requirements, folder / v) for v in INSTALLS]:
+            attempt.result()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
