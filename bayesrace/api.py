@@ -23,7 +23,6 @@ from bayesrace.fit import Fit
 from bayesrace.fitter import Fittable
 from bayesrace.inference.cores import usable_cores
 from bayesrace.inference.feasibility import check_feasible
-from bayesrace.inference.sampling import sample_posterior
 from bayesrace.inference.settings import Settings
 from bayesrace.ml.estimation import maximise
 from bayesrace.ml.steps import TwoStepDesign
@@ -185,6 +184,8 @@ class Model(Fittable):
             Whether the sampler may summarise each cell's trials by a Gauss rule. The summary is
             checked against the real trials either way.
         """
+        from bayesrace.inference.sampling import sample_posterior
+
         seed = given_or_new(seed)
         cores = usable_cores() if cores is None else cores
         settings = Settings(seed, chains, draws, cores, target_accept, compress, progress)

@@ -7,28 +7,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.utils import ELPDData
 
 from bayesrace.data import Trials
+from bayesrace.design.binding import Binding
 from bayesrace.errors import ReliabilityWarning, check_whole, warn
 from bayesrace.fitter import Fittable
 from bayesrace.inference.diagnostics import Diagnostics
 from bayesrace.model.priors import Hierarchy
 from bayesrace.numerics.packing import Floats
-from bayesrace.predictive import Predictive, prediction_generator
+from bayesrace.predictive import Predictive, describe_subject
 from bayesrace.results import criteria
 from bayesrace.results.causes import classify_trials
 from bayesrace.results.contrasts import contrast_table
 from bayesrace.results.designs import bind_design
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
-from bayesrace.results.folds import log_predictive_density
-from bayesrace.results.pointwise import log_likelihood_matrix
-from bayesrace.results.predictions import Predictions, predict
+from bayesrace.results.pointwise import log_likelihood_matrix, log_predictive_density
 from bayesrace.results.storage import SavedFit, current_versions, write_fit
 from bayesrace.results.tables import Tables, clear_of
 from bayesrace.results.weights import Request
 
 if TYPE_CHECKING:
+    from arviz_stats.utils import ELPDData
     from matplotlib.figure import Figure
 
 
@@ -53,10 +52,9 @@ class BayesianFit(Predictive):
         self._posterior = datatree["posterior"].to_dataset()
 
     def __repr__(self) -> str:
-        sizes, people = self._posterior.sizes, len(self.trials.participants)
+        sizes = self._posterior.sizes
         return (
-            f"Fit of {self.name} to {len(self.trials)} trials from {people} "
-            f"participant{'s' * (people > 1)}: {sizes['chain']} chains of {sizes['draw']} draws.\n"
+            f"Fit of {describe_subject(self)}: {sizes['chain']} chains of {sizes['draw']} draws.\n"
             f"{self.diagnostics.advice}"
         )
 
@@ -146,8 +144,7 @@ class BayesianFit(Predictive):
         They are averages over at most `draws` evenly spaced draws.
         """
         check_whole("draws", draws, 1)
-        chosen = spread_draws(self._posterior, min(draws, count_draws(self._posterior)))
-        coefficients = recover_coefficients(self._design, self._posterior, chosen)
+        coefficients = self._coefficients(min(draws, count_draws(self._posterior)))
         return self._checked(classify_trials(self._design.binding, coefficients))
 
     def plot_forest(
@@ -161,34 +158,11 @@ class BayesianFit(Predictive):
 
         return self._checked(plot_forest(self._tables(interval), parameters))
 
-    def predict(
-        self,
-        design: Trials | pd.DataFrame | None = None,
-        *,
-        draws: int = 200,
-        seed: int | None = None,
-    ) -> Predictions:
-        """Simulate the fitted participants, once for each of some evenly spaced posterior draws.
-
-        Parameters
-        ----------
-        design
-            By default the fitted trials. A DataFrame has the column names of `trials.frame`;
-            without `participant`, every participant gets every row.
-        seed
-            By default one that follows from the fit's, so that predictions repeat.
-        """
-        check_whole("draws", draws, 1)
-        rng = prediction_generator(seed, self.seed)
-        binding = self._design.binding if design is None else bind_design(self._design, design)
-        chosen = spread_draws(self._posterior, draws)
-        return predict(binding, recover_coefficients(self._design, self._posterior, chosen), rng)
-
-    def loo(self) -> ELPDData:
+    def loo(self) -> "ELPDData":
         """PSIS-LOO, leaving out one trial at a time, from at most 4,000 evenly spaced draws."""
         return self._checked(self._criterion("loo"))
 
-    def waic(self) -> ELPDData:
+    def waic(self) -> "ELPDData":
         """WAIC as an elpd, so higher is better, from the same draws as `loo`."""
         return self._checked(self._criterion("waic"))
 
@@ -210,8 +184,7 @@ class BayesianFit(Predictive):
     def log_likelihood(self) -> xr.DataArray:
         """By chain, draw and trial, for ArviZ. It takes 8 bytes for each; `loo` does without it."""
         posterior, dims = self._posterior, ("chain", "draw", "trial")
-        every_draw = np.arange(count_draws(posterior))
-        coefficients = recover_coefficients(self._design, posterior, every_draw)
+        coefficients = self._coefficients(count_draws(posterior))
         matrix = log_likelihood_matrix(self._design.binding, coefficients)
         coords = posterior["chain"], posterior["draw"], np.arange(len(self.trials))
         by_chain = matrix.reshape(posterior.sizes["chain"], posterior.sizes["draw"], -1)
@@ -226,16 +199,23 @@ class BayesianFit(Predictive):
         write_fit(saved, path, overwrite)
 
     def log_density(self, trials: Trials) -> Floats:
-        posterior = self._posterior
-        chosen = spread_draws(posterior, min(count_draws(posterior), criteria.MOST_DRAWS))
-        coefficients = recover_coefficients(self._design, posterior, chosen)
-        return log_predictive_density(bind_design(self._design, trials), coefficients)
+        draws = min(count_draws(self._posterior), criteria.MOST_DRAWS)
+        return log_predictive_density(self._bind(trials), self._coefficients(draws))
+
+    def _bind(self, design: Trials | pd.DataFrame | None) -> Binding:
+        return self._design.binding if design is None else bind_design(self._design, design)
+
+    def _coefficients(self, draws: int) -> Floats:
+        chosen = spread_draws(self._posterior, draws)
+        return recover_coefficients(self._design, self._posterior, chosen)
 
     def _tables(self, interval: float) -> Tables:
         return Tables(self._hierarchy, self._posterior, self.diagnostics.table, interval)
 
-    def _criterion(self, criterion: str) -> ELPDData:
-        result = criteria.as_elpd_data(self.scores, criterion)
+    def _criterion(self, criterion: str) -> "ELPDData":
+        from bayesrace.results.elpd import as_elpd_data
+
+        result = as_elpd_data(self.scores, criterion)
         if result.warning:
             message = criteria.describe_unreliable(self.scores, criterion)
             warn(message, ReliabilityWarning)

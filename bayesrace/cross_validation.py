@@ -14,7 +14,8 @@ from bayesrace.fitter import Fittable, Fitter
 from bayesrace.numerics.packing import Indices
 from bayesrace.results.criteria import MOST_DRAWS, standard_error
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
-from bayesrace.results.folds import assign_folds, log_predictive_density
+from bayesrace.results.folds import assign_folds
+from bayesrace.results.pointwise import log_predictive_density
 from bayesrace.tasks.checkpoints import Checkpoint, Folder
 from bayesrace.tasks.running import Workers, run_tasks
 from bayesrace.tasks.seeds import derived_seed

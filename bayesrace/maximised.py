@@ -10,7 +10,7 @@ import xarray as xr
 from bayesrace.data import Trials
 from bayesrace.design.binding import Binding
 from bayesrace.design.design import Design
-from bayesrace.errors import InputError, check_whole, listing
+from bayesrace.errors import InputError, listing
 from bayesrace.fitter import Fittable
 from bayesrace.ml.axes import determined, row_space
 from bayesrace.ml.estimation import trial_deviances
@@ -19,10 +19,9 @@ from bayesrace.ml.parts import free_rows, participant_of_condition
 from bayesrace.ml.reporting import participant_table, summary_table
 from bayesrace.ml.steps import INTERACTIONS, TwoStepDesign
 from bayesrace.numerics.packing import Floats
-from bayesrace.predictive import Predictive, prediction_generator
+from bayesrace.predictive import Predictive, describe_subject
 from bayesrace.results.designs import bind_design
-from bayesrace.results.folds import log_predictive_density
-from bayesrace.results.predictions import Predictions, predict
+from bayesrace.results.pointwise import log_predictive_density
 from bayesrace.results.ranking import within_groups
 from bayesrace.results.storage import SavedEstimates, current_versions, write_fit
 
@@ -87,13 +86,8 @@ class MaximisedFit(Predictive):
         if self.two_step and not isinstance(design, TwoStepDesign):
             design = TwoStepDesign(design)
         self.versions = versions or current_versions()
-        self.model, self.trials, self.design, self.estimates = (
-            model,
-            design.trials,
-            design,
-            estimates,
-        )
-        self.seed = int(estimates.attrs["seed"])
+        self.model, self.trials = model, design.trials
+        self.design, self.estimates = design, estimates
         whole = totals(estimates, np.arange(len(self.trials)), self.name)
         self.deviance, self.aic, self.bic = whole["deviance"], whole["aic"], whole["bic"]
         self.parameters = whole["parameters"]
@@ -106,16 +100,20 @@ class MaximisedFit(Predictive):
         self.diagnostics = SearchDiagnostics(failed, self.two_step, _distorted(design, estimates))
 
     def __repr__(self) -> str:
-        people, estimates = len(self.trials.participants), self.estimates
+        estimates = self.estimates
         unidentified = int((estimates["estimable"] & ~estimates["identified"]).sum())
         return (
-            f"{'Two-step maximum' if self.two_step else 'Maximum'}-likelihood fit of {self.name} "
-            f"to {len(self.trials)} trials from {people} "
-            f"participant{'s' * (people > 1)}.\nDeviance {self.deviance:.1f}, AIC {self.aic:.1f}, "
+            f"{'Two-step maximum' if self.two_step else 'Maximum'}-likelihood fit of "
+            f"{describe_subject(self)}.\n"
+            f"Deviance {self.deviance:.1f}, AIC {self.aic:.1f}, "
             f"BIC {self.bic:.1f}, with {self.parameters} parameters. Estimates on a boundary: "
             f"{int(estimates['boundary'].sum())}; not identified: {unidentified}.\n"
             f"{self.diagnostics.advice}"
         )
+
+    @property
+    def seed(self) -> int:
+        return int(self.estimates.attrs["seed"])
 
     @property
     def table(self) -> pd.DataFrame:
@@ -137,36 +135,23 @@ class MaximisedFit(Predictive):
         """
         return self._checked(summary_table(participant_table(self.design, self.estimates)))
 
-    def predict(
-        self,
-        design: Trials | pd.DataFrame | None = None,
-        *,
-        draws: int = 200,
-        seed: int | None = None,
-    ) -> Predictions:
-        """Simulate `draws` data sets at the estimates, with the arguments of `Fit.predict`.
-
-        They differ by sampling noise alone, and carry no uncertainty about the parameters.
-        """
-        check_whole("draws", draws, 1)
-        rng = prediction_generator(seed, self.seed)
-        binding = self.design.binding
-        if design is not None:
-            binding = bind_design(self.design, design)
-            _refuse_unseen_cells(self.design, binding)
-        return predict(
-            binding, np.tile(self.estimates["coefficients"].to_numpy(), (draws, 1, 1)), rng
-        )
-
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write one netCDF file, which `load` reads. It appears whole or not at all."""
         saved = SavedEstimates(self.model.to_dict(), self.trials, self.estimates, self.versions)
         write_fit(saved, path, overwrite)
 
     def log_density(self, trials: Trials) -> Floats:
-        binding = bind_design(self.design, trials)
+        return log_predictive_density(self._bind(trials), self._coefficients(1))
+
+    def _bind(self, design: Trials | pd.DataFrame | None) -> Binding:
+        if design is None:
+            return self.design.binding
+        binding = bind_design(self.design, design)
         _refuse_unseen_cells(self.design, binding)
-        return log_predictive_density(binding, self.estimates["coefficients"].to_numpy()[None])
+        return binding
+
+    def _coefficients(self, draws: int) -> Floats:
+        return np.tile(self.estimates["coefficients"].to_numpy(), (draws, 1, 1))
 
 
 def _distorted(design: Design, estimates: xr.Dataset) -> tuple[str, ...]:

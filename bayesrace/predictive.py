@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data import Trials
-from bayesrace.errors import ConvergenceWarning, check_seed, warn
+from bayesrace.design.binding import Binding
+from bayesrace.errors import ConvergenceWarning, check_seed, check_whole, count, warn
 from bayesrace.fitter import Fittable
 from bayesrace.numerics.packing import Floats
 from bayesrace.results.held_out import check_held_out, score_table
-from bayesrace.results.predictions import Predictions
+from bayesrace.results.predictions import Predictions, predict
 from bayesrace.results.ranking import grouping_columns
+from bayesrace.results.reuse import reused_predictions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,6 +31,7 @@ def prediction_generator(seed: int | None, fitted_with: int) -> np.random.Genera
 
 class Predictive(ABC):
     model: Fittable
+    trials: Trials
     # Each kind of fit has its own, with `converged` and `advice`.
     diagnostics: Any
 
@@ -37,14 +40,33 @@ class Predictive(ABC):
         """The model's name or, without one, its architecture."""
         return self.model.name or self.model.architecture
 
+    @property
     @abstractmethod
+    def seed(self) -> int: ...
+
     def predict(
         self,
         design: Trials | pd.DataFrame | None = None,
         *,
         draws: int = 200,
         seed: int | None = None,
-    ) -> Predictions: ...
+    ) -> Predictions:
+        """Simulate the fitted participants, once for each of some evenly spaced posterior draws.
+
+        A maximum-likelihood fit simulates every data set at its estimates, so they differ by
+        sampling noise alone, and carry no uncertainty about the parameters.
+
+        Parameters
+        ----------
+        design
+            By default the fitted trials. A DataFrame has the column names of `trials.frame`;
+            without `participant`, every participant gets every row.
+        seed
+            By default one that follows from the fit's, so that predictions repeat.
+        """
+        check_whole("draws", draws, 1)
+        rng = prediction_generator(seed, self.seed)
+        return predict(self._bind(design), self._coefficients(draws), rng)
 
     @abstractmethod
     def log_density(self, trials: Trials) -> Floats:
@@ -81,7 +103,7 @@ class Predictive(ABC):
         """Observed and predicted RT quantiles. Options are `participant`, `by` and `interval`."""
         from bayesrace.plots import plot_quantiles
 
-        return plot_quantiles(self.predict(draws=draws, seed=seed), **options)
+        return plot_quantiles(shared_predictions(self, draws, seed), **options)
 
     def plot_accuracy(
         self, *, draws: int = 200, seed: int | None = None, **options: Any
@@ -89,15 +111,46 @@ class Predictive(ABC):
         """Observed and predicted accuracy, with the options of `plot_quantiles`."""
         from bayesrace.plots import plot_accuracy
 
-        return plot_accuracy(self.predict(draws=draws, seed=seed), **options)
+        return plot_accuracy(shared_predictions(self, draws, seed), **options)
 
     def plot_cdf(self, *, draws: int = 200, seed: int | None = None, **options: Any) -> "Figure":
         """Defective CDFs, with the options of `plot_quantiles`, `reciprobit` and `vincent`."""
         from bayesrace.plots import plot_cdf
 
-        return plot_cdf(self.predict(draws=draws, seed=seed), **options)
+        return plot_cdf(shared_predictions(self, draws, seed), **options)
+
+    @abstractmethod
+    def _bind(self, design: Trials | pd.DataFrame | None) -> Binding:
+        """The fitted participants in this design or, for None, in their own."""
+
+    @abstractmethod
+    def _coefficients(self, draws: int) -> Floats:
+        """By draw, participant and coefficient."""
 
     def _checked[Result](self, result: Result) -> Result:
-        if not self.diagnostics.converged:
-            warn(self.diagnostics.advice, ConvergenceWarning)
+        warn_unless_converged(self)
         return result
+
+
+def shared_predictions(fit: Predictive, draws: int = 200, seed: int | None = None) -> Predictions:
+    """`fit.predict`, read-only, for plots and tests: those that follow need not simulate again."""
+    check_whole("draws", draws, 1)
+    rng = prediction_generator(seed, fit.seed)
+    return reused_predictions(fit._bind(None), fit._coefficients(draws), rng)
+
+
+def warn_unless_converged(fit: Predictive) -> None:
+    """One line, since the fit gave its advice in full when it ended."""
+    if not fit.diagnostics.converged:
+        message = "NOT CONVERGED: do not report this. The fit's diagnostics say what to try."
+        warn(message, ConvergenceWarning)
+
+
+def describe_subject(fit: Predictive) -> str:
+    """What was fitted to what, to follow "Fit of"."""
+    architecture = fit.model.architecture.replace("redundant", "redundant-signals")
+    return f"{fit.model.name or f'a {architecture} model'} to {describe_extent(fit.trials)}"
+
+
+def describe_extent(trials: Trials) -> str:
+    return f"{count(len(trials), 'trial')} from {count(len(trials.participants), 'participant')}"

@@ -8,11 +8,12 @@ import pandas as pd
 import xarray as xr
 from arviz_stats import psense_summary
 
-from bayesrace.errors import ConvergenceWarning, InputError, warn
+from bayesrace.errors import InputError
 from bayesrace.evidence.group import read_draws
 from bayesrace.fit import Fit
 from bayesrace.inference.target import Target
 from bayesrace.numerics.packing import Floats
+from bayesrace.predictive import warn_unless_converged
 from bayesrace.results.draws import count_draws
 from bayesrace.results.tables import Tables, clear_of
 
@@ -69,8 +70,7 @@ def prior_sensitivity(
         warnings.filterwarnings("ignore", "DataTree.ds is deprecated", FutureWarning)
         found = psense_summary(xr.DataTree.from_dict(groups), sample_dims=dims, round_to=15)
     table.columns = clear_of(_COLUMNS, list(table))
-    if not fit.diagnostics.converged:
-        warn(fit.diagnostics.advice, ConvergenceWarning)
+    warn_unless_converged(fit)
     return table.assign(**{name: found[name].to_numpy() for name in _COLUMNS})
 
 

@@ -224,7 +224,7 @@ def test_csv_text_stays_text_and_numbers_stay_numbers(tmp_path):
 @pytest.mark.usefixtures("instant_sampling")
 def test_ctrl_c_while_plotting_keeps_the_draws_and_no_stale_table(data, tmp_path, monkeypatch):
     (tmp_path / "summary.csv").write_text("from an earlier fit")
-    monkeypatch.setattr(br.Fit, "predict", lambda _: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(br.Fit, "_bind", lambda *_: signal.raise_signal(signal.SIGINT))
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         assert main(fit_command(data, tmp_path, "--overwrite")) == 130

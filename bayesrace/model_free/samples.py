@@ -66,7 +66,7 @@ class Samples:
     @classmethod
     def _predicted(cls, source: Source, draws: int, seed: int | None, interval: float) -> Samples:
         # Imported here because they bring in Numba, which tests on trials alone have no use for.
-        from bayesrace.predictive import Predictive
+        from bayesrace.predictive import Predictive, shared_predictions
         from bayesrace.results.predictions import Predictions
 
         if isinstance(source, Predictions):
@@ -76,7 +76,7 @@ class Samples:
                 f"Expected Trials, a fit or its predictions, but got a {type(source).__name__}. "
                 "Read data with br.read_trials first."
             )
-        predictions = source.predict(draws=draws, seed=seed)
+        predictions = shared_predictions(source, draws, seed)
         notes = [] if source.diagnostics.converged else ["The fit did not converge."]
         return cls(predictions.trials, predictions, interval, notes)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -73,12 +74,12 @@ class Grouping:
         names, axis_label = _name_conditions(cells[across], cells[along], trials.channels)
         return cls(rows, person[rows], condition, people, participant is None, names, axis_label)
 
-    @property
+    @cached_property
     def cell(self) -> Indices:
         """Each trial's flat index into `trial_counts`."""
         return self.participant * len(self.conditions) + self.condition
 
-    @property
+    @cached_property
     def trial_counts(self) -> Indices:
         """By participant and condition."""
         shape = len(self.participants), len(self.conditions)

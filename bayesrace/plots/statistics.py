@@ -21,6 +21,7 @@ from bayesrace.results.estimates import (
     ratio,
 )
 from bayesrace.results.predictions import Predictions
+from bayesrace.results.threads import in_threads
 
 QUANTILES = (0.1, 0.5, 0.9)
 LEAST_RESPONSES = 5
@@ -196,18 +197,16 @@ class Check:
 
     def _summarise(self, by_cell: Callable[[Floats, np.ndarray], Floats]) -> Estimates:
         """From a function of one data set's RTs and responses, by cell, outcome and point."""
-        predictions, grouping, frame = (
-            self.predictions,
-            self.grouping,
-            self.predictions.trials.frame,
-        )
+        predictions, grouping = self.predictions, self.grouping
+        frame = predictions.trials.frame
 
         def apply(rt: Floats, response: np.ndarray) -> Floats:
             values = by_cell(rt[grouping.rows], response[grouping.rows])
             values = values.reshape(len(grouping.participants), -1, *values.shape[1:])
             return mean_of_existing(values)[None] if grouping.averaged else values
 
-        simulated = np.stack(list(map(apply, predictions.rt, predictions.response)))
+        data_sets = zip(predictions.rt, predictions.response, strict=True)
+        simulated = np.stack([*in_threads(lambda x: apply(*x), data_sets, len(frame))])
         observed = None
         if self.has_observations:
             observed = apply(frame["rt"].to_numpy(float), frame["response"].cat.codes.to_numpy())

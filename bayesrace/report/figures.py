@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from bayesrace import plots
 from bayesrace.errors import InputError
-from bayesrace.predictive import Predictive
+from bayesrace.predictive import Predictive, shared_predictions
 
 _DOTS_PER_INCH = 200
 _PIXELS_PER_INCH = 110
@@ -38,7 +38,7 @@ class Picture:
 
 def draw_checks(fit: Predictive, simulated: bool) -> list[Picture]:
     """Each image carries the fit's caveats, so that they survive being copied out."""
-    predictions = fit.predict()
+    predictions = shared_predictions(fit)
     caveats = ["Simulated data"] * simulated + ["NOT CONVERGED"] * (not fit.diagnostics.converged)
     return [
         _draw(name, caption, partial(plot, predictions), caveats)

@@ -7,10 +7,10 @@ import pandas as pd
 
 from bayesrace.bayesian import BayesianFit
 from bayesrace.design.design import Design
-from bayesrace.errors import count
 from bayesrace.maximised import MaximisedFit
 from bayesrace.model.describing import Assumption
 from bayesrace.model.priors import Hierarchy
+from bayesrace.predictive import describe_extent
 from bayesrace.report.assumptions import assumptions_in_force
 
 
@@ -33,10 +33,7 @@ class Subject:
 
     @property
     def extent(self) -> str:
-        trials = self.fit.trials
-        return (
-            f"{count(len(trials), 'trial')} from {count(len(trials.participants), 'participant')}"
-        )
+        return describe_extent(self.fit.trials)
 
     @property
     def sound(self) -> bool:

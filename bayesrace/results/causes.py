@@ -11,22 +11,44 @@ from bayesrace.errors import InputError
 from bayesrace.numerics.likelihood import Likelihood
 from bayesrace.numerics.packing import Floats
 from bayesrace.results.tables import clear_of
+from bayesrace.results.threads import in_threads
 
 # A cause is what happens when some of the mixture's probabilities are 0 or 1, or, for the
 # channels' weights, when one channel has them all.
 type Cause = dict[str, int]
 
+_BATCH_DRAWS = 25
+
 
 def classify_trials(binding: Binding, coefficients: Floats) -> pd.DataFrame:
-    """The trials' frame with a column per cause. One draw is in memory at a time."""
+    """The trials' frame with a column per cause. Each thread holds one draw at a time."""
     causes, frame = _causes(binding), binding.conditions.trials.frame
     # A window scales every cause alike.
     whole = replace(binding.likelihood, wiring=replace(binding.conditions.wiring, window=None))
+    # A guess or an omission has the same density at every draw.
+    first = binding.value_map(coefficients[:1])[0]
+    constant = {
+        label: _log_density(whole, first, cause)
+        for label, cause in causes.items()
+        if cause.get("lapse") or cause.get("omission")
+    }
+
+    def log_joint(values: Floats, label: str) -> Floats:
+        cause = causes[label]
+        density = constant[label] if label in constant else _log_density(whole, values, cause)
+        return _log_chance(whole, values, cause) + density
+
+    def add_up(draws: Floats) -> Floats:
+        total = np.zeros((len(causes), len(frame)))
+        for draw in draws:
+            values = binding.value_map(draw[None])[0]
+            total += softmax([log_joint(values, label) for label in causes], axis=0)
+        return total
+
+    batches = np.array_split(coefficients, -(-len(coefficients) // _BATCH_DRAWS))
     total = np.zeros((len(causes), len(frame)))
-    for draw in coefficients:
-        values = binding.value_map(draw[None])[0]
-        joint = [_log_joint(whole, values, cause) for cause in causes.values()]
-        total += softmax(joint, axis=0)
+    for part in in_threads(add_up, batches, len(frame)):
+        total += part
     table = frame.set_axis(clear_of(list(causes), list(frame)), axis=1)
     return table.assign(**dict(zip(causes, total / len(coefficients), strict=True)))
 
@@ -47,17 +69,23 @@ def _causes(binding: Binding) -> dict[str, Cause]:
     return causes
 
 
-def _log_joint(likelihood: Likelihood, values: Floats, cause: Cause) -> Floats:
-    """For each trial, the log of the cause's probability times the trial's density under it."""
-    certain, chance = values.copy(), np.ones(len(likelihood.slots))
+def _log_chance(likelihood: Likelihood, values: Floats, cause: Cause) -> Floats:
+    """For each trial, the cause's probability before the outcome is seen."""
+    chance = np.ones(len(likelihood.slots))
+    for name, outcome in cause.items():
+        given = values[likelihood.slots[:, likelihood.wiring.slots_of(name)]]
+        if given.shape[1] > 1:
+            chance *= given[:, outcome] / given.sum(axis=1)
+        else:
+            chance *= given[:, 0] if outcome else 1 - given[:, 0]
+    with np.errstate(divide="ignore"):
+        return np.log(chance)[likelihood.condition]
+
+
+def _log_density(likelihood: Likelihood, values: Floats, cause: Cause) -> Floats:
+    """For each trial, its density if the cause were certain."""
+    certain = values.copy()
     for name, outcome in cause.items():
         slots = likelihood.slots[:, likelihood.wiring.slots_of(name)]
-        if slots.shape[1] > 1:
-            chance *= values[slots[:, outcome]] / values[slots].sum(axis=1)
-            certain[slots] = np.arange(slots.shape[1]) == outcome
-        else:
-            chance *= values[slots[:, 0]] if outcome else 1 - values[slots[:, 0]]
-            certain[slots] = outcome
-    with np.errstate(divide="ignore"):
-        log_chance = np.log(chance)
-    return log_chance[likelihood.condition] + likelihood.pointwise(certain)
+        certain[slots] = np.arange(slots.shape[1]) == outcome if slots.shape[1] > 1 else outcome
+    return likelihood.pointwise(certain)

@@ -1,19 +1,16 @@
 """PSIS-LOO and WAIC, from one pass over the real trials."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.utils import ELPDData, ELPDDataLOO
 
 from bayesrace.design.design import Design
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
-from bayesrace.results.pointwise import for_each_chunk
+from bayesrace.results.pointwise import map_chunks
 from bayesrace.results.psis import LEAST_DRAWS, good_k, leave_one_out
 
 MOST_DRAWS = 4000
@@ -24,15 +21,6 @@ _SCORES = ("elpd_loo", "p_loo", "pareto_k", "elpd_waic", "p_waic")
 _BLOCK_TRIALS = 32
 
 
-@dataclass(kw_only=True, repr=False)
-class ELPDDataWAIC(ELPDData):
-    """ArviZ's result type, for a criterion that ArviZ no longer computes."""
-
-    @property
-    def kind(self) -> str:
-        return "waic"
-
-
 def score_trials(design: Design, posterior: xr.Dataset, convergence: pd.DataFrame) -> xr.Dataset:
     """Both criteria for each trial, from at most `MOST_DRAWS` evenly spaced draws."""
     n_draws = min(count_draws(posterior), MOST_DRAWS)
@@ -40,15 +28,13 @@ def score_trials(design: Design, posterior: xr.Dataset, convergence: pd.DataFram
         raise InputError(f"LOO and WAIC need {LEAST_DRAWS} draws or more, but there are {n_draws}.")
     # It only sets the length of the tail, so the ESS that is already known serves.
     efficiency = float(np.fmin(convergence["ess_bulk"].mean() / n_draws, 1))
-    scores = np.full((len(_SCORES), len(design.trials)), np.nan)
 
-    def score(rows: Indices, chunk: Floats) -> None:
-        for start in range(0, len(rows), _BLOCK_TRIALS):
-            block = slice(start, start + _BLOCK_TRIALS)
-            scores[:, rows[block]] = _score(chunk[:, block].T.copy(), rows[block], efficiency)
+    def score(rows: Indices, chunk: Floats) -> Floats:
+        blocks = (slice(at, at + _BLOCK_TRIALS) for at in range(0, len(rows), _BLOCK_TRIALS))
+        return np.hstack([_score(chunk[:, x].T.copy(), rows[x], efficiency) for x in blocks])
 
     coefficients = recover_coefficients(design, posterior, spread_draws(posterior, n_draws))
-    for_each_chunk(design.binding, coefficients, score)
+    scores = map_chunks(design.binding, coefficients, score, len(_SCORES))
     return xr.Dataset(
         {name: ("trial", values) for name, values in zip(_SCORES, scores, strict=True)},
         {"trial": np.arange(len(design.trials))},
@@ -56,18 +42,21 @@ def score_trials(design: Design, posterior: xr.Dataset, convergence: pd.DataFram
     )
 
 
-def _score(log_likelihood: Floats, rows: Indices, efficiency: float) -> tuple[Floats, ...]:
-    impossible = ~np.isfinite(log_likelihood).all(axis=1)
+def _score(log_likelihood: Floats, rows: Indices, efficiency: float) -> Floats:
+    mean, most = log_likelihood.mean(axis=1), log_likelihood.max(axis=1)
+    impossible = ~np.isfinite(mean)
     if impossible.any():
         raise InputError(
             f"Rows {listing(rows[impossible])} of the trials are impossible under some draws, so "
             "LOO and WAIC are undefined. Fit again with lapse=True, or with compress=False."
         )
     elpd_loo, pareto_k = leave_one_out(log_likelihood, efficiency)
-    most = log_likelihood.max(axis=1)
-    within_sample = most + np.log(np.exp(log_likelihood - most[:, None]).mean(axis=1))
-    p_waic = log_likelihood.var(axis=1, ddof=1)
-    return elpd_loo, within_sample - elpd_loo, pareto_k, within_sample - p_waic, p_waic
+    # In place, since passes over the draws are most of the work.
+    work = log_likelihood - mean[:, None]
+    p_waic = np.vecdot(work, work) / (work.shape[1] - 1)
+    np.subtract(log_likelihood, most[:, None], out=work)
+    within_sample = most + np.log(np.exp(work, out=work).mean(axis=1))
+    return np.array([elpd_loo, within_sample - elpd_loo, pareto_k, within_sample - p_waic, p_waic])
 
 
 def standard_error(by_trial: Floats) -> Floats:
@@ -94,23 +83,6 @@ def describe_unreliable(scores: xr.Dataset, criterion: str) -> str:
         f"{criterion.upper()} may be too optimistic for {len(failed)} of {scores.sizes['trial']} "
         f"trials, whose {name} is above {limit:.2f}: rows {rows}. {remedy}."
     )
-
-
-def as_elpd_data(scores: xr.Dataset, criterion: str) -> ELPDData:
-    elpd, n_draws = scores[f"elpd_{criterion}"].copy(), int(scores.attrs["n_draws"])
-    shared: dict[str, Any] = {
-        "elpd": float(elpd.sum()),
-        "se": float(standard_error(elpd.to_numpy())),
-        "p": float(scores[f"p_{criterion}"].sum()),
-        "n_samples": n_draws,
-        "n_data_points": elpd.size,
-        "scale": "log",
-        "warning": bool(unreliable(scores, criterion).any()),
-        "elpd_i": elpd,
-    }
-    if criterion == "waic":
-        return ELPDDataWAIC(**shared, good_k=math.nan)
-    return ELPDDataLOO(**shared, good_k=good_k(n_draws), pareto_k=scores["pareto_k"].copy())
 
 
 def _check(scores: xr.Dataset, criterion: str) -> tuple[str, float]:

@@ -1,14 +1,11 @@
-"""Deal trials into folds, and score held-out ones."""
+"""Deal trials into folds."""
 
 import numpy as np
-from scipy.special import logsumexp
 
 from bayesrace.data import Trials
-from bayesrace.design.binding import Binding
 from bayesrace.design.levels import distinct, is_factor
 from bayesrace.errors import InputError, check_whole, listing
-from bayesrace.numerics.packing import Floats, Indices
-from bayesrace.results.pointwise import for_each_chunk
+from bayesrace.numerics.packing import Indices
 
 
 def assign_folds(trials: Trials, k: int, seed: int) -> Indices:
@@ -31,14 +28,3 @@ def assign_folds(trials: Trials, k: int, seed: int) -> Indices:
     folds = np.empty(len(frame), dtype=np.int64)
     folds[np.lexsort((rng.random(len(frame)), stratum))] = np.arange(len(frame)) % k
     return folds
-
-
-def log_predictive_density(binding: Binding, coefficients: Floats) -> Floats:
-    """The log of each trial's likelihood, averaged over the draws."""
-    density = np.empty(len(binding.conditions.trials))
-
-    def average(rows: Indices, chunk: Floats) -> None:
-        density[rows] = logsumexp(chunk, axis=0) - np.log(len(chunk))
-
-    for_each_chunk(binding, coefficients, average)
-    return density

@@ -14,6 +14,7 @@ from bayesrace.design.binding import Binding
 from bayesrace.errors import InputError
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.simulator import simulate
+from bayesrace.results.threads import in_threads
 
 type _Outcomes = tuple[Floats, np.ndarray]
 
@@ -21,6 +22,8 @@ type _Outcomes = tuple[Floats, np.ndarray]
 MOST_IN_MEMORY = 50_000_000
 # With a covariate every trial has its own values, so those are made for few draws at a time.
 _BATCH_DRAWS = 8
+# Few enough that the simulator's arrays stay in the processor's cache.
+_BLOCK_TRIALS = 8192
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,10 +72,10 @@ def predict(binding: Binding, coefficients: Floats, rng: np.random.Generator) ->
         raise InputError("In this design, sigma + eta is not above 0 at any of the draws.")
     trials, coefficients = binding.conditions.trials, coefficients[admitted]
     shape = len(coefficients), len(trials)
-    batches = (
-        _simulate_draws(binding, coefficients[start : start + _BATCH_DRAWS], rng)
-        for start in range(0, len(coefficients), _BATCH_DRAWS)
-    )
+    parts = np.split(coefficients, range(_BATCH_DRAWS, len(coefficients), _BATCH_DRAWS))
+    # Each batch has its own stream, so that the number of threads changes nothing.
+    work = zip(parts, [rng, *rng.spawn(len(parts) - 1)], strict=True)
+    batches = in_threads(lambda part: _simulate_draws(binding, *part), work, len(trials))
     rt, response = (_on_disk if math.prod(shape) > MOST_IN_MEMORY else _in_memory)(batches, shape)
     columns = tuple(name for name in binding.conditions.frame if name in trials.frame)
     return Predictions(trials, rt, response, columns)
@@ -105,11 +108,20 @@ def _on_disk(batches: Iterable[_Outcomes], shape: tuple[int, int]) -> _Outcomes:
 
 def _simulate_draws(binding: Binding, coefficients: Floats, rng: np.random.Generator) -> _Outcomes:
     conditions = binding.conditions
-    slots, rule = binding.slots[conditions.of_trial].T.copy(), conditions.rule[conditions.of_trial]
-    deadlines = conditions.trials.deadlines
+    wiring, of_trial, deadlines = (
+        conditions.wiring,
+        conditions.of_trial,
+        conditions.trials.deadlines,
+    )
+    rule = conditions.rule[of_trial]
     rt = np.empty((len(coefficients), len(rule)))
     response = np.empty(rt.shape, dtype=np.int8)
     for draw, values in enumerate(binding.value_map(coefficients)):
-        rt[draw], response[draw] = simulate(conditions.wiring, values[slots], rule, rng, deadlines)
+        by_condition = values.take(binding.slots.T)
+        for start in range(0, len(rule), _BLOCK_TRIALS):
+            block = slice(start, start + _BLOCK_TRIALS)
+            slots = by_condition.take(of_trial[block], axis=1)
+            outcomes = simulate(wiring, slots, rule[block], rng, deadlines[block])
+            rt[draw, block], response[draw, block] = outcomes
     rt[response < 0] = np.nan
     return rt, response
