@@ -1,6 +1,6 @@
 """`Model`: a specification, with everything that can be done with it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -34,6 +34,7 @@ from bayesrace.numerics.simulator import simulate
 from bayesrace.results.predictions import Predictions, predict
 from bayesrace.tasks.running import Workers
 from bayesrace.tasks.seeds import given_or_new
+from bayesrace.variation import for_everyone, vary_values
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -117,10 +118,13 @@ class Model(Fittable):
     ) -> Trials:
         """Simulate each row of a design, at values as `log_likelihood` takes them.
 
-        A DataFrame is read by `read_design`, so for it name the `channels`.
+        A DataFrame is read by `read_design`, so for it name the `channels`. If it has no
+        `participant` column, each participant whom the values name gets every row.
         """
         withheld = "no" if self.architecture == "redundant" else None
         trials = design
+        if isinstance(trials, pd.DataFrame):
+            trials = for_everyone(trials, values)
         if not isinstance(trials, Trials):
             trials = read_design(trials, channels=channels, withheld=withheld)
         conditions, slots, vector = look_up(
@@ -135,6 +139,33 @@ class Model(Fittable):
             trials.deadlines,
         )
         return trials.with_outcomes(*outcomes)
+
+    def vary(
+        self,
+        values: Values,
+        participants: int | Sequence[str],
+        between_sd: Mapping[str, float],
+        *,
+        correlation: float = 0.0,
+        seed: int | None = None,
+    ) -> dict[str, float | pd.DataFrame]:
+        """Draw participants' values around a group's, ready for `simulate`.
+
+        Parameters
+        ----------
+        values
+            The population's medians, as `simulate` takes them. One at an end of its range, such as
+            a `p` of 1, stays there.
+        participants
+            Their names, or how many: S1, S2 and so on.
+        between_sd
+            By parameter, the SD between people on the link scale: ``{"B": 0.2}`` is about 20%.
+            The other parameters are the same for everyone.
+        correlation
+            Over people, between any two rows of one parameter's table. At 1, they move together.
+        """
+        rng = _generator(seed, *b"vary")
+        return vary_values(self.parameters, values, participants, between_sd, correlation, rng)
 
     def prior_predictive(
         self, trials: Trials, *, draws: int = 200, seed: int | None = None
@@ -237,6 +268,7 @@ class Model(Fittable):
         return fit
 
 
-def _generator(seed: int | None) -> np.random.Generator:
+def _generator(seed: int | None, *salt: int) -> np.random.Generator:
+    """With a salt, it shares no random numbers with another call that has the same seed."""
     check_seed(seed)
-    return np.random.default_rng(seed)
+    return np.random.default_rng(None if seed is None else [seed, *salt])

@@ -31,7 +31,7 @@ def look_up(
         raise TypeError(f"values is a dict from parameter names, not a {type(values).__name__}.")
     values = {**defaults, **values}
     _check_names(wiring, values)
-    tables = {name: _as_table(name, given) for name, given in values.items()}
+    tables = {name: as_table(name, given) for name, given in values.items()}
     columns = [name for table in tables.values() for name in table if name != "value"]
     conditions = Conditions.of(trials, wiring, columns)
     slots, vectors, first = [], [], 0
@@ -86,7 +86,7 @@ def _check_names(wiring: Wiring, values: Values) -> None:
         raise InputError(f"values lacks {listing(missing)}.{hint}")
 
 
-def _as_table(name: str, given: float | pd.DataFrame) -> pd.DataFrame:
+def as_table(name: str, given: float | pd.DataFrame) -> pd.DataFrame:
     if isinstance(given, Real):
         return pd.DataFrame({"value": [given]})
     if not isinstance(given, pd.DataFrame) or not pd.api.types.is_numeric_dtype(given.get("value")):
