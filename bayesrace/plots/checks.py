@@ -53,9 +53,9 @@ def plot_quantiles(
     timed, quantiles = check.timed_outcomes, check.quantiles()
     shares = _error_series(check) if check.is_detection else _outcome_series(check)
     n_places = len(timed) if check.is_detection else len(shares)
-    layout = categorical_layout(check.grouping, max(0.6, 0.36 * n_places), (1.2, 2.4))
+    layout = categorical_layout(check.grouping, max(0.6, 0.36 * n_places), (1.6, 2.4))
     for panel, (above, below) in zip(layout.panels, layout.axes, strict=True):
-        _draw_series(above, (panel.who, panel.conditions), shares, "s")
+        _draw_series(above, (panel.who, panel.conditions), shares, "s", width=18)
         for place, outcome in enumerate(timed):
             places = _places(
                 len(panel.conditions), place if check.is_detection else outcome, n_places
@@ -100,7 +100,7 @@ def plot_accuracy(
     shares = _outcome_series(check)[: 1 if scored else None]
     layout = categorical_layout(check.grouping, 0.2 + 0.15 * len(shares), (2.0,))
     for panel, (ax,) in zip(layout.panels, layout.axes, strict=True):
-        _draw_series(ax, (panel.who, panel.conditions), shares, "o")
+        _draw_series(ax, (panel.who, panel.conditions), shares, "o", width=12)
     y_label = "Proportion correct" if scored else "Proportion of trials"
     layout.label_axes(check.grouping.axis_label, y_label)
     keys: Keys = {"Observed": marker_key("o")} if check.has_observations else {}
@@ -174,13 +174,16 @@ def _error_series(check: Check) -> _Series:
     return [(name, colour, rates) for name, colour, rates in series if (rates.median >= 0).any()]
 
 
-def _draw_series(ax: Axes, index: tuple[int, np.ndarray], series: _Series, marker: str) -> None:
+def _draw_series(
+    ax: Axes, index: tuple[int, np.ndarray], series: _Series, marker: str, width: float
+) -> None:
+    """A proportion's bar is often shorter than its marker, so it must show on either side."""
     shown = [(colour, estimates[index]) for _, colour, estimates in series]
     # Misses and false alarms need no places of their own unless a condition can have both.
     apart = (np.isfinite([estimates.median for _, estimates in shown]).sum(axis=0) > 1).any()
     for place, (colour, estimates) in enumerate(shown):
         places = _places(len(index[1]), *((place, len(shown)) if apart else (0, 1)))
-        draw_points(ax, places, estimates, colour, marker)
+        draw_points(ax, places, estimates, colour, marker, width)
 
 
 def _places(n_conditions: int, outcome: int, n_outcomes: int) -> Floats:

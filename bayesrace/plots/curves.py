@@ -18,13 +18,23 @@ VINCENT_NOTE = "Vincent averages: to show, never to fit"
 BAND_OPACITY = 0.35
 _BAR_POINTS = 6
 _PROBIT_TICKS = (0.01, 0.1, 0.5, 0.9, 0.99)
+# By the ratio of an axis's ends, the ticks within each decade.
+_LOG_TICKS = {12: (1, 1.5, 2, 3, 4, 5, 7), 30: (1, 2, 3, 5, 7), 1000: (1, 2, 5), 30_000: (1, 3)}
 _TINY = 1e-9
 
 
-def draw_points(ax: Axes, places: Floats, estimates: Estimates, colour: str, marker: str) -> None:
+def draw_points(
+    ax: Axes,
+    places: Floats,
+    estimates: Estimates,
+    colour: str,
+    marker: str,
+    width: float = _BAR_POINTS,
+) -> None:
+    """Observed markers over predicted bars, which are `width` points wide."""
     ends = estimates.lower, estimates.upper
-    ax.vlines(places, *ends, color=colour, alpha=BAND_OPACITY, linewidth=_BAR_POINTS)
-    ax.plot(places, estimates.median, "_", color=colour, markersize=_BAR_POINTS, mew=1.2)
+    ax.vlines(places, *ends, color=colour, alpha=BAND_OPACITY, linewidth=width)
+    ax.plot(places, estimates.median, "_", color=colour, markersize=width, mew=1.2)
     if estimates.observed is not None:
         observed = estimates.observed
         ax.plot(places, observed, marker, color=colour, ms=4, mec="k", mew=0.6, label="observed")
@@ -73,7 +83,7 @@ def scale_log_axis(ax: Axes, shown: Floats) -> None:
     span = shown.max() / shown.min()
     margin = 1.03 * span**0.04
     ax.set(yscale="log", ylim=(shown.min() / margin, shown.max() * margin))
-    steps = (1, 2, 3, 5, 7) if span < 30 else (1, 3) if span < 3000 else (1,)
+    steps = next((steps for most, steps in _LOG_TICKS.items() if span < most), (1,))
     ax.yaxis.set_major_locator(
         MaxNLocator(8, steps=[1, 2, 5]) if span < 4 else LogLocator(subs=steps, numticks=12)
     )
