@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import xarray as xr
+from scipy import sparse, stats
+from scipy.sparse import csgraph
 
 from bayesrace.errors import ConvergenceWarning, InputError, listing, warn
 from bayesrace.ml.information import totals
@@ -16,7 +18,7 @@ from bayesrace.results.ranking import grouping_columns, within_groups
 
 # Two searches that reach the same maximum can differ by this much in deviance.
 _SLACK = 0.01
-_LOCAL_MAXIMUM = "The simpler model fits better, so the other's search missed its maximum."
+_LOCAL_MAXIMUM = "The simpler model fits better, in whole or part, so a search missed its maximum."
 
 
 def likelihood_ratio(
@@ -47,6 +49,7 @@ def likelihood_ratio(
     on_boundary = check_nested(simple.design, complex.design, aligned)
     if complex.parameters <= simple.parameters:
         raise InputError("The second model has no more parameters than the first: nothing to test.")
+    missed = _missed_maximum(simple.estimates, complex.estimates.isel(trial=aligned))
 
     def test(rows: Indices) -> pd.DataFrame:
         null = totals(simple.estimates, rows, repr(simple.name))
@@ -54,17 +57,17 @@ def likelihood_ratio(
         drop, df = null["deviance"] - full["deviance"], full["parameters"] - null["parameters"]
         held = [name for name, trials in on_boundary.items() if trials[rows].any()]
         sound = drop > -_SLACK
+        found = sound and not missed[rows].any()
         row = {
             "chi_square": max(drop, 0.0) if sound else drop,
             "df": df,
             "p_value": stats.chi2.sf(drop, df) if sound and df > 0 else np.nan,
-            "converged": sound and null["converged"] and full["converged"],
-            "note": _note(held, "q" in complex.design.free) if sound else _LOCAL_MAXIMUM,
+            "converged": found and null["converged"] and full["converged"],
+            "note": _note(held, "q" in complex.design.free) if found else _LOCAL_MAXIMUM,
         }
         return pd.DataFrame([row])
 
     table = within_groups(simple.trials.frame, columns, test)
-    # A sum can hide one participant's failure.
     people = within_groups(simple.trials.frame, ["participant"], test)
     if len(failed := people["participant"][~people["converged"]]):
         if not columns:
@@ -75,6 +78,19 @@ def likelihood_ratio(
             ConvergenceWarning,
         )
     return table
+
+
+def _missed_maximum(simple: xr.Dataset, other: xr.Dataset) -> np.ndarray:
+    """Each trial's verdict, from the smallest set of trials that neither model ties to the rest.
+
+    In any larger sum, gains elsewhere can hide a search that ended behind the simpler model's.
+    """
+    ours = simple["part_of_trial"].to_numpy()
+    theirs = other["part_of_trial"].to_numpy() + ours.max() + 1
+    ties = sparse.coo_array((np.ones(len(ours)), (ours, theirs)), (theirs.max() + 1,) * 2)
+    piece = csgraph.connected_components(ties, directed=False)[1][ours]
+    drop = np.bincount(piece, simple["deviance"].to_numpy() - other["deviance"].to_numpy())
+    return drop[piece] <= -_SLACK
 
 
 def _note(held: list[str], has_q: bool) -> str:
