@@ -6,16 +6,18 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import matplotlib
-import numpy as np
 import pandas as pd
 
 import bayesrace as br
+from bayesrace.cli import DONE, NOT_CONVERGED
 from benchmarks.measuring import peak_gigabytes
 from benchmarks.options import parser_for
 from benchmarks.reporting import Table, heading, note
+from benchmarks.workloads import study2
 
 # Participants, and trials of each of the nine displays.
 SIZES = {"small": (4, 25), "large": (60, 200)}
@@ -24,35 +26,38 @@ _FORMULAS = ["v ~ accumulator * signal", "sv ~ 1"]
 
 
 def main():
-    options = parser_for(__doc__, only=SIZES).parse_args()
+    options = parser_for(__doc__, only=[*SIZES, "study2"]).parse_args()
     heading("Every feature")
-    note("Wall seconds, on simulated double-factorial studies. Imports are not counted in Python.")
+    note(
+        "Wall seconds, on simulated double-factorial studies. Imports are not counted in Python. "
+        "Plots are also rendered. A fit's plots and tests share one simulation, which the first "
+        "plot's time includes, and each report's."
+    )
     matplotlib.use("Agg")
     warnings.simplefilter("ignore")
     # The first pass loads every library and kernel.
-    _time_python(_study(2, 10))
-    found = {name: _time_both(_study(*SIZES[name])) for name in options.only}
-    table = Table("Feature", *(f"{SIZES[x][0]} x {9 * SIZES[x][1]:,} trials" for x in found))
-    for feature, row in pd.DataFrame(found).iterrows():
-        table.row(feature, *(f"{seconds:.2f}" for seconds in row))
+    with tempfile.TemporaryDirectory() as folder:
+        _time_python((2, 10), Path(folder))
+    if found := {name: _time_both(SIZES[name]) for name in options.only if name in SIZES}:
+        table = Table("Feature", *(f"{SIZES[x][0]} x {9 * SIZES[x][1]:,} trials" for x in found))
+        for feature, row in pd.DataFrame(found).iterrows():
+            table.row(feature, *(f"{seconds:.2f}" for seconds in row))
+    if "study2" in options.only:
+        _time_study2()
     note(f"Python's peak memory was {peak_gigabytes():.1f} GB.")
 
 
 def _study(n_people, repeats):
-    rng, people = np.random.default_rng(7), [f"P{i}" for i in range(n_people)]
-    levels = {"participant": people, **dict.fromkeys(_CHANNELS, (0, 1, 2))}
+    levels = dict.fromkeys(_CHANNELS, (0, 1, 2))
     design = pd.MultiIndex.from_product(levels.values(), names=levels).repeat(repeats)
-    levels = {"participant": people, "accumulator": ["yes", "no"], "signal": [0, 1, 2]}
-    v = pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
-    v["value"] = np.tile([0.2, 2.2, 3.4, 3.2, 0.8, 0.1], n_people) + rng.normal(0, 0.3, len(v))
-    own = {"B": 1.1, "A": 0.6, "t0": 0.22}
-    values = {
-        name: pd.DataFrame({"participant": people, "value": x * rng.lognormal(0, 0.15, n_people)})
-        for name, x in own.items()
-    }
-    design = design.to_frame(index=False).assign(rule="OR")
-    values |= {"v": v, "sv": 1, "lapse": 0.01}
-    return br.Model("logical").simulate(design, values, seed=7, channels=_CHANNELS)
+    design = design.to_frame(index=False).sample(frac=1, random_state=7)
+    design = design.assign(rule="OR", trial=range(len(design)))
+    rates = {"accumulator": ["yes"] * 3 + ["no"] * 3, "signal": [0, 1, 2] * 2}
+    v = pd.DataFrame(rates).assign(value=[0.2, 2.2, 3.4, 3.2, 0.8, 0.1])
+    values = {"v": v, "sv": 1, "B": 1.1, "A": 0.6, "t0": 0.22, "lapse": 0.01}
+    model, spread = br.Model("logical"), {"v": 0.3, "B": 0.15, "A": 0.15, "t0": 0.15}
+    people = model.vary(values, n_people, spread, seed=7)
+    return model.simulate(design, people, seed=7, channels=_CHANNELS)
 
 
 def _timed(times, name, function, *arguments, **options):
@@ -64,45 +69,75 @@ def _timed(times, name, function, *arguments, **options):
     return result
 
 
-def _time_python(study):
+def _time_python(size, folder):
     times, model = {}, br.Model("logical", formulas=_FORMULAS)
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        study.to_csv(folder / "trials.csv")
-        trials = _timed(times, "read", br.read_trials, folder / "trials.csv", channels=_CHANNELS)
-        _timed(times, "print trials", repr, trials)
-        _timed(times, "build", model.build, trials)
-        fit = _timed(times, "fit", model.fit, trials, seed=1, progress=False)
-        _timed(times, "fit_ml", model.fit_ml, trials, seed=1, progress=False)
-        _timed(times, "save", fit.save, folder / "fit.nc")
-        again = _timed(times, "load", br.load, folder / "fit.nc")
-        _timed(times, "waic", again.waic)
-        for name in ("summary", "participants", "loo", "predict", "classify_trials"):
-            _timed(times, name, getattr(fit, name))
-        for name in ("plot_quantiles", "plot_accuracy", "plot_cdf", "plot_forest"):
-            _timed(times, name, getattr(fit, name))
-        for test in (br.race_bounds, br.miller_test, br.capacity, br.sic, br.nrpc):
-            _timed(times, test.__name__, test, trials)
-            _timed(times, f"{test.__name__}, plotted with a fit", lambda x=test: x(fit).plot())
-        _timed(times, "report", fit.report, folder / "report.html")
+    timed, path = partial(_timed, times), folder / "fit.nc"
+    timed("simulate", _study, *size).to_csv(folder / "trials.csv")
+    trials = timed("read", br.read_trials, folder / "trials.csv", channels=_CHANNELS, history=True)
+    timed("print trials", repr, trials)
+    timed("build", model.build, trials)
+    fit = timed("fit", model.fit, trials, seed=1, progress=False)
+    timed("fit_ml", model.fit_ml, trials, seed=1, progress=False)
+    timed("save", fit.save, path)
+    again = timed("load", br.load, path)
+    timed("contrast", fit.contrast, "v", signal=(2, 1), by="accumulator")
+    for name in ("summary", "participants", "loo", "predict", "classify_trials"):
+        timed(name, getattr(fit, name))
+    timed("waic, without loo's work", again.waic)
+    timed("compare, after loo", br.compare, [fit, again])
+    timed("prior_predictive", model.prior_predictive, trials, seed=1)
+    timed("the first plot (plot_quantiles)", fit.plot_quantiles)
+    for name in ("plot_quantiles", "plot_accuracy", "plot_cdf", "plot_forest"):
+        timed(name, getattr(fit, name))
+    for test in (br.race_bounds, br.miller_test, br.capacity, br.sic, br.nrpc, br.history_effects):
+        timed(f"{test.__name__}, plotted", timed(test.__name__, test, trials).plot)
+        timed(f"{test.__name__}, plotted with a fit", lambda x=test: x(fit).plot())
+    timed("check_trials", br.check_trials, trials)
+    timed("report", again.report, folder / "report.html")
     return times
 
 
-def _time_both(study):
-    times = _time_python(study)
+def _time_commands(folder):
+    """On the files that `_time_python` left."""
+    (folder / "model.toml").write_text(f'architecture = "logical"\nformulas = {_FORMULAS}')
+    data = f"trials.csv --channels {','.join(_CHANNELS)}"
+    fit = f"fit {data} --model model.toml --seed 1"
+    commands = {
+        "--help": "--help",
+        "check": f"check {data}",
+        "check --out": f"check {data} --history --out checks",
+        "fit": f"{fit} --out bayes",
+        "fit --method ml": f"{fit} --method ml --out ml",
+        "compare": "compare bayes fit.nc",
+    }
+    times = {}
+    for name, arguments in commands.items():
+        command = [sys.executable, "-m", "bayesrace", *arguments.split()]
+        ended = _timed(
+            times, f"`bayesrace {name}`", subprocess.run, command, cwd=folder, capture_output=True
+        )
+        if ended.returncode not in (DONE, NOT_CONVERGED):
+            raise SystemExit(ended.stderr.decode())
+    return times
+
+
+def _time_both(size):
     with tempfile.TemporaryDirectory() as folder:
-        study.to_csv(Path(folder, "trials.csv"))
-        Path(folder, "model.toml").write_text(f'architecture = "logical"\nformulas = {_FORMULAS}')
-        data = ["trials.csv", "--channels", ",".join(_CHANNELS)]
-        commands = {
-            "check": ["check", *data],
-            "fit": ["fit", *data, "--model", "model.toml", "--seed", "1", "--out", "fit"],
-        }
-        for name, arguments in commands.items():
-            command = [sys.executable, "-m", "bayesrace", *arguments]
-            options = {"cwd": folder, "capture_output": True, "check": True}
-            _timed(times, f"`bayesrace {name}`", subprocess.run, command, **options)
-    return times
+        return _time_python(size, Path(folder)) | _time_commands(Path(folder))
+
+
+def _time_study2():
+    """Everything that follows sampling should take less than it did."""
+    times, (model, trials) = {}, study2()
+    fit = _timed(times, "sampling", model.fit, trials, seed=1, progress=False)
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("summary", "participants", "loo", "waic", "plot_forest"):
+            _timed(times, name, getattr(fit, name))
+        _timed(times, "save", fit.save, Path(folder, "fit.nc"))
+        _timed(times, "report", fit.report, Path(folder, "report.html"))
+    sampling = times.pop("sampling")
+    steps = ", ".join(f"{name} {seconds:.1f}" for name, seconds in times.items())
+    note(f"Study 2: sampling {sampling:.1f}, and after it {sum(times.values()):.1f} ({steps}).")
 
 
 if __name__ == "__main__":
