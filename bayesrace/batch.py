@@ -113,7 +113,7 @@ def name_models(models: Models) -> dict[str, Model]:
     if isinstance(models, Mapping):
         return {name: replace(as_model(model), name=name) for name, model in models.items()}
     loaded = [as_model(model) for model in models]
-    names = [model.name or model.architecture for model in loaded]
+    names = [model.label for model in loaded]
     if twice := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"Two models are called {listing(twice)}. Give each a name of its own.")
     return dict(zip(names, loaded, strict=True))

@@ -15,11 +15,12 @@ from bayesrace.fitter import Fittable
 from bayesrace.inference.diagnostics import Diagnostics
 from bayesrace.model.priors import Hierarchy
 from bayesrace.numerics.packing import Floats
-from bayesrace.predictive import Predictive, describe_subject
+from bayesrace.predictive import Predictive, describe_extent, describe_model
 from bayesrace.results import criteria
 from bayesrace.results.causes import classify_trials
 from bayesrace.results.contrasts import contrast_table
 from bayesrace.results.designs import bind_design
+from bayesrace.results.display import CellTable
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
 from bayesrace.results.pointwise import log_likelihood_matrix, log_predictive_density
 from bayesrace.results.storage import SavedFit, current_versions, write_fit
@@ -54,7 +55,8 @@ class BayesianFit(Predictive):
     def __repr__(self) -> str:
         sizes = self._posterior.sizes
         return (
-            f"Fit of {describe_subject(self)}: {sizes['chain']} chains of {sizes['draw']} draws.\n"
+            f"Fit of {describe_model(self.model)} to {describe_extent(self.trials)}: "
+            f"{sizes['chain']} chains of {sizes['draw']} draws.\n"
             f"{self.diagnostics.advice}"
         )
 
@@ -86,7 +88,7 @@ class BayesianFit(Predictive):
             `lower`, `upper`, `ess_bulk` and `r_hat`. A factor with one of those names gets
             `_level` added.
         """
-        return self._checked(self._tables(interval).group(statistic))
+        return self._checked(CellTable(self._tables(interval).group(statistic)))
 
     def participants(self, interval: float = 0.95) -> pd.DataFrame:
         """Each participant's value of each free cell, laid out as `summary` is.
@@ -94,7 +96,7 @@ class BayesianFit(Predictive):
         It adds group-level predictors, and the number of their `trials` in the cell. Where that
         is 0, the estimate comes from the group and from their other cells.
         """
-        return self._checked(self._tables(interval).participants())
+        return self._checked(CellTable(self._tables(interval).participants()))
 
     def correlations(self, interval: float = 0.95) -> pd.DataFrame:
         """How link-scale coefficients correlate over people, with ``covariance="full"``."""
@@ -134,7 +136,7 @@ class BayesianFit(Predictive):
             that the participant has in any of the cells.
         """
         request = Request.of(levels, named_levels, by)
-        return self._checked(contrast_table(self._tables(interval), parameter, request))
+        return self._checked(CellTable(contrast_table(self._tables(interval), parameter, request)))
 
     def classify_trials(self, *, draws: int = 1000) -> pd.DataFrame:
         """`trials.frame`, with the posterior probability of each way that a trial could arise.

@@ -1,7 +1,7 @@
 """`compare`: which of several fits of the same trials is best."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from bayesrace.results.alignment import align
 from bayesrace.results.comparison import Ranking
 from bayesrace.results.criteria import describe_unreliable, unreliable
 from bayesrace.results.folds import assign_folds
-from bayesrace.results.ranking import grouping_columns, rank_by_evidence, rank_models, within_groups
+from bayesrace.results.ranking import grouping_columns, rank_by_evidence, ranker, within_groups
 
 # Each kind of fit's criteria, with the default first, and the weights that go with them.
 _BAYESIAN = dict.fromkeys(("loo", "waic", "kfold"), "stacking") | {"bayes_factor": "posterior"}
@@ -28,7 +28,11 @@ type Fits = Mapping[str, BayesianFit | MaximisedFit] | Sequence[BayesianFit | Ma
 
 
 def compare(
-    fits: Fits, criterion: str | None = None, by: str | Sequence[str] | None = None
+    fits: Fits,
+    criterion: str | None = None,
+    by: str | Sequence[str] | None = None,
+    *,
+    reference: str | None = None,
 ) -> pd.DataFrame:
     """Rank fits of the same trials, best first: by default, by how they predict a left-out trial.
 
@@ -45,6 +49,9 @@ def compare(
         Columns of the first fit's trials, such as ``"participant"``, within which to rank. This
         sums over each group's trials; it does not leave whole groups out. Bayes factors split
         only by participant, and only without pooling.
+    reference
+        The name of a model from which to measure every difference, in place of the best. A model
+        that beats it then has a positive `elpd_diff` or `log_bf`, or a negative `aic_diff`.
 
     Returns
     -------
@@ -64,21 +71,12 @@ def compare(
     named = _by_name(fits)
     bayesian = {name: fit for name, fit in named.items() if isinstance(fit, BayesianFit)}
     maximised = {name: fit for name, fit in named.items() if isinstance(fit, MaximisedFit)}
-    if bayesian and maximised:
-        raise InputError(
-            f"Bayesian fits ({listing(bayesian)}) and maximum-likelihood fits "
-            f"({listing(maximised)}) share no criterion. Fit every model by one method."
-        )
-    weights = _BAYESIAN if bayesian else _MAXIMUM_LIKELIHOOD
-    criterion = next(iter(weights)) if criterion is None else criterion
-    if criterion not in list(weights):
-        raise InputError(
-            f"For {'Bayesian' if bayesian else 'maximum-likelihood'} fits, criterion is one of "
-            f"{listing(map(repr, weights))}, not {criterion!r}."
-        )
+    criterion = _choose_criterion(criterion, list(bayesian), list(maximised))
+    if reference is not None and reference not in list(named):
+        raise InputError(f"reference is one of {listing(map(repr, named))}, not {reference!r}.")
     first_name, first = next(iter(named.items()))
     frame = first.trials.frame
-    columns = grouping_columns(by, frame)
+    request = _Request(criterion, frame, grouping_columns(by, frame), reference)
     rows = {
         name: align(first.trials, fit.trials, (first_name, name)) for name, fit in named.items()
     }
@@ -90,16 +88,44 @@ def compare(
             ConvergenceWarning,
         )
     if criterion == "bayes_factor":
-        table = _rank_evidence(bayesian, frame, columns)
+        table = _rank_evidence(bayesian, request)
     elif bayesian:
-        table = _rank_posteriors(bayesian, rows, criterion, frame, columns)
+        table = _rank_posteriors(bayesian, rows, request)
     else:
-        estimates = {name: fit.estimates.isel(trial=rows[name]) for name, fit in maximised.items()}
-        table = within_groups(frame, columns, partial(rank_by_information, estimates, criterion))
-        table = table.set_index([*table.columns[: len(columns)], "model"])
+        table = _rank_maxima(maximised, rows, request)
     ranking = Ranking(table)
-    ranking.attrs = {"criterion": criterion, "weight": weights[criterion]}
+    weight = (_BAYESIAN | _MAXIMUM_LIKELIHOOD)[criterion]
+    ranking.attrs = {"criterion": criterion, "weight": weight, "reference": reference}
     return ranking
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The arguments of `compare`, once checked. `by` names columns of the first fit's `frame`."""
+
+    criterion: str
+    frame: pd.DataFrame
+    by: list[str]
+    reference: str | None
+
+    def in_each_group(self, rank: Callable[[Indices], pd.DataFrame]) -> pd.DataFrame:
+        table = within_groups(self.frame, self.by, rank)
+        return table.set_index([*table.columns[: len(self.by)], "model"])
+
+
+def _choose_criterion(criterion: str | None, bayesian: list[str], maximised: list[str]) -> str:
+    if bayesian and maximised:
+        raise InputError(
+            f"Bayesian fits ({listing(bayesian)}) and maximum-likelihood fits "
+            f"({listing(maximised)}) share no criterion. Fit every model by one method."
+        )
+    choices = list(_BAYESIAN if bayesian else _MAXIMUM_LIKELIHOOD)
+    if criterion is not None and criterion not in choices:
+        raise InputError(
+            f"For {'Bayesian' if bayesian else 'maximum-likelihood'} fits, criterion is one of "
+            f"{listing(map(repr, choices))}, not {criterion!r}."
+        )
+    return criterion or choices[0]
 
 
 def _by_name(fits: Fits) -> dict[str, BayesianFit | MaximisedFit]:
@@ -119,13 +145,26 @@ def _by_name(fits: Fits) -> dict[str, BayesianFit | MaximisedFit]:
     return dict(zip(names, fits, strict=True))
 
 
-def _rank_posteriors(
-    named: dict[str, BayesianFit],
-    rows: dict[str, Indices],
-    criterion: str,
-    frame: pd.DataFrame,
-    columns: list[str],
+def _rank_maxima(
+    named: dict[str, MaximisedFit], rows: dict[str, Indices], request: _Request
 ) -> pd.DataFrame:
+    estimates = {name: fit.estimates.isel(trial=rows[name]) for name, fit in named.items()}
+
+    def rank(group: Indices) -> pd.DataFrame:
+        table = rank_by_information(estimates, request.criterion, group)
+        if request.reference is not None:
+            values = table[request.criterion]
+            base = values[table["model"] == request.reference].item()
+            table[f"{request.criterion}_diff"] = values - base
+        return table
+
+    return request.in_each_group(rank)
+
+
+def _rank_posteriors(
+    named: dict[str, BayesianFit], rows: dict[str, Indices], request: _Request
+) -> pd.DataFrame:
+    criterion = request.criterion
     scores = {name: fit.scores for name, fit in named.items()}
     converged = {name: fit.diagnostics.converged for name, fit in named.items()}
     if criterion == "kfold":
@@ -140,16 +179,14 @@ def _rank_posteriors(
                 message = f"{name}: {describe_unreliable(own, criterion)}"
                 warn(message, ReliabilityWarning)
     aligned = {name: own.isel(trial=rows[name]) for name, own in scores.items()}
-    table = rank_models(aligned, criterion, frame, columns)
+    table = request.in_each_group(ranker(aligned, criterion, request.reference))
     table["converged"] = [converged[name] for name in table.index.get_level_values("model")]
     return table
 
 
-def _rank_evidence(
-    named: dict[str, BayesianFit], frame: pd.DataFrame, columns: list[str]
-) -> pd.DataFrame:
+def _rank_evidence(named: dict[str, BayesianFit], request: _Request) -> pd.DataFrame:
     pooled = any(fit.hierarchy.pooling != "none" for fit in named.values())
-    if columns and (pooled or columns != ["participant"]):
+    if request.by and (pooled or request.by != ["participant"]):
         raise InputError(
             "A marginal likelihood belongs to all the trials that share any parameter, so Bayes "
             "factors split only by participant, and only if every model has pooling='none'. "
@@ -163,16 +200,16 @@ def _rank_evidence(
             found.append(marginal_likelihood(fit))
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
-    if not columns:
-        totals = np.array([(each.log_ml, each.mcse) for each in found])
-        return rank_by_evidence(list(named), *totals.T).set_index("model")
-    people = pd.concat([each.participants for each in found])
 
     def rank(rows: Indices) -> pd.DataFrame:
-        own = people[people["participant"] == frame["participant"].iloc[rows[0]]]
-        return rank_by_evidence(list(named), *own[["log_ml", "mcse"]].to_numpy().T)
+        values = np.array([(each.log_ml, each.mcse) for each in found])
+        if request.by:
+            people = pd.concat([each.participants for each in found])
+            own = people["participant"] == request.frame["participant"].iloc[rows[0]]
+            values = people.loc[own, ["log_ml", "mcse"]].to_numpy()
+        return rank_by_evidence(list(named), values[:, 0], values[:, 1], request.reference)
 
-    return within_groups(frame, columns, rank).set_index([*columns, "model"])
+    return request.in_each_group(rank)
 
 
 def _cross_validate(

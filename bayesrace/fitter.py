@@ -23,6 +23,11 @@ _OPTIONS = {
 class Fittable(Specification, ABC):
     """What a fit knows of its `Model`: the specification, and that it can be fitted again."""
 
+    @property
+    def label(self) -> str:
+        """The model's name or, without one, its architecture."""
+        return self.name or self.architecture
+
     @abstractmethod
     def fit(self, trials: Trials, *, seed: int | None, progress: bool) -> Any: ...
 

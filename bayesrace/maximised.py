@@ -19,8 +19,9 @@ from bayesrace.ml.parts import free_rows, participant_of_condition
 from bayesrace.ml.reporting import participant_table, summary_table
 from bayesrace.ml.steps import INTERACTIONS, TwoStepDesign
 from bayesrace.numerics.packing import Floats
-from bayesrace.predictive import Predictive, describe_subject
+from bayesrace.predictive import Predictive, describe_extent, describe_model
 from bayesrace.results.designs import bind_design
+from bayesrace.results.display import CellTable
 from bayesrace.results.pointwise import log_predictive_density
 from bayesrace.results.ranking import within_groups
 from bayesrace.results.storage import SavedEstimates, current_versions, write_fit
@@ -104,7 +105,7 @@ class MaximisedFit(Predictive):
         unidentified = int((estimates["estimable"] & ~estimates["identified"]).sum())
         return (
             f"{'Two-step maximum' if self.two_step else 'Maximum'}-likelihood fit of "
-            f"{describe_subject(self)}.\n"
+            f"{describe_model(self.model)} to {describe_extent(self.trials)}.\n"
             f"Deviance {self.deviance:.1f}, AIC {self.aic:.1f}, "
             f"BIC {self.bic:.1f}, with {self.parameters} parameters. Estimates on a boundary: "
             f"{int(estimates['boundary'].sum())}; not identified: {unidentified}.\n"
@@ -127,13 +128,15 @@ class MaximisedFit(Predictive):
         only where the search stopped, and others fit as well: do not report it. It is missing
         where the participant's trials say nothing about the cell.
         """
-        return self._checked(participant_table(self.design, self.estimates))
+        return self._checked(CellTable(participant_table(self.design, self.estimates)))
 
     def summary(self) -> pd.DataFrame:
         """For each cell, how many `participants` have an identified estimate, and of those the
         `median`, `minimum` and `maximum`; then how many are `on_boundary` and `unidentified`.
         """
-        return self._checked(summary_table(participant_table(self.design, self.estimates)))
+        return self._checked(
+            CellTable(summary_table(participant_table(self.design, self.estimates)))
+        )
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write one netCDF file, which `load` reads. It appears whole or not at all."""

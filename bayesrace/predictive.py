@@ -38,7 +38,7 @@ class Predictive(ABC):
     @property
     def name(self) -> str:
         """The model's name or, without one, its architecture."""
-        return self.model.name or self.model.architecture
+        return self.model.label
 
     @property
     @abstractmethod
@@ -146,10 +146,9 @@ def warn_unless_converged(fit: Predictive) -> None:
         warn(message, ConvergenceWarning)
 
 
-def describe_subject(fit: Predictive) -> str:
-    """What was fitted to what, to follow "Fit of"."""
-    architecture = fit.model.architecture.replace("redundant", "redundant-signals")
-    return f"{fit.model.name or f'a {architecture} model'} to {describe_extent(fit.trials)}"
+def describe_model(model: Fittable) -> str:
+    architecture = model.architecture.replace("redundant", "redundant-signals")
+    return model.name or f"a {architecture} model"
 
 
 def describe_extent(trials: Trials) -> str:

@@ -14,6 +14,7 @@ from bayesrace.fit import Fit
 from bayesrace.inference.target import Target
 from bayesrace.numerics.packing import Floats
 from bayesrace.predictive import warn_unless_converged
+from bayesrace.results.display import CellTable
 from bayesrace.results.draws import count_draws
 from bayesrace.results.tables import Tables, clear_of
 
@@ -71,7 +72,7 @@ def prior_sensitivity(
         found = psense_summary(xr.DataTree.from_dict(groups), sample_dims=dims, round_to=15)
     table.columns = clear_of(_COLUMNS, list(table))
     warn_unless_converged(fit)
-    return table.assign(**{name: found[name].to_numpy() for name in _COLUMNS})
+    return CellTable(table).assign(**{name: found[name].to_numpy() for name in _COLUMNS})
 
 
 def _log_densities(target: Target, posterior: xr.Dataset) -> Floats:

@@ -265,6 +265,8 @@ def test_compare_ranks_folders_and_files(data, fitted, tmp_path, capsys):
     assert out.startswith("Ranked by WAIC")
     assert out.count(" S2 ") == 2
     assert "left out one at a time, not as a group" in out
+    main(["compare", str(tmp_path), str(fitted), "--reference", str(tmp_path)])
+    assert f"each model minus {tmp_path}," in capsys.readouterr().out
 
 
 def test_compare_refuses_what_is_not_two_fits(data, fitted, tmp_path, capsys):
@@ -331,3 +333,12 @@ def test_omissions_can_be_switched(data, tmp_path, monkeypatch, stated, flags, e
     (tmp_path / "own.toml").write_text(f'architecture = "race"\nomission = {stated}')
     with pytest.raises(SystemExit, match=str(expected)):
         main(fit_command(data, tmp_path, "--model", str(tmp_path / "own.toml"), *flags))
+
+
+def test_a_lone_fit_that_fails_gives_a_message(data, tmp_path, monkeypatch, capsys):
+    def fit(*_, **__):
+        raise MemoryError("no room")
+
+    monkeypatch.setattr(br.Model, "fit", fit)
+    assert main(fit_command(data, tmp_path, "--quiet")) == 4
+    assert capsys.readouterr().err.endswith("fit failed.\n- lba: MemoryError: no room\n")

@@ -1,5 +1,6 @@
 """Maximum-likelihood fits, their comparison and their files."""
 
+import copy
 from functools import cache
 
 import numpy as np
@@ -243,7 +244,7 @@ def test_weights_by_participant(criterion):
 def test_a_hopeless_model_keeps_a_finite_log_weight():
     hopeless = fitted("logical-following-joint", fixed=("v = 0", "t0 = 0", "A = 0"))
     table = br.compare({"good": following(), "bad": hopeless})
-    assert table.attrs == {"criterion": "aic", "weight": "Akaike"}
+    assert table.attrs == {"criterion": "aic", "weight": "Akaike", "reference": None}
     assert table["weight"].tolist() == [1, 0]
     assert table.loc["bad", "log_weight"] == pytest.approx((following().aic - hopeless.aic) / 2)
 
@@ -285,6 +286,28 @@ def test_likelihood_ratios():
     assert table["note"].str.contains("p on a boundary.*q is unidentified").all()
     interior = br.likelihood_ratio(following(), fitted("logical-following-separate"))
     assert interior[["df", "note"]].to_numpy().tolist() == [[12, ""]]
+
+
+@pytest.mark.parametrize("by", [None, "rule", "participant"])
+def test_a_sum_does_not_hide_a_search_that_missed_its_maximum(by):
+    simple = fitted("logical-following-separate")
+    missed = copy.copy(fitted("logical-breaking-or-capacity"))
+    frame = study().frame
+    spoilt = ((frame["participant"] == "S2") & (frame["rule"] == "OR")).to_numpy()
+    # One part ends a little behind the simpler model, and every other well ahead.
+    deviance = simple.estimates["deviance"] + np.where(spoilt, 1 / spoilt.sum(), -0.1)
+    missed.estimates = missed.estimates.assign(deviance=deviance)
+    with pytest.warns(br.ConvergenceWarning, match="NOT CONVERGED for S2:"):
+        table = br.likelihood_ratio(simple, missed, by=by)
+    assert (table["chi_square"] > 0).all()
+    assert table["converged"].tolist() == ([True, False] if by else [False])
+
+
+def test_differences_in_aic_can_be_from_any_model():
+    table = br.compare({"a": following(), "b": breaking()}, by="participant", reference="a")
+    expected = breaking().table["aic"] - following().table["aic"]
+    np.testing.assert_allclose(table.xs("b", level="model")["aic_diff"], expected)
+    assert (table.xs("a", level="model")["aic_diff"] == 0).all()
 
 
 def test_rows_in_another_order_are_aligned():

@@ -9,7 +9,7 @@ from test_results_draws import PEOPLE, known, make_known, refit, study
 import bayesrace as br
 from bayesrace.errors import ReliabilityWarning
 from bayesrace.results.alignment import align
-from bayesrace.results.ranking import stacking_weights
+from bayesrace.results.ranking import rank_by_evidence, stacking_weights
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +33,25 @@ def test_the_table_is_arvizs(fits):
     np.testing.assert_allclose(table["weight"], expected["weight"], atol=5e-3)
     assert table["converged"].all()
     assert (table["high_k"] == 0).all()
+
+
+def test_differences_can_be_from_any_model(fits):
+    worst = br.compare(fits).index[-1]
+    table = br.compare(fits, reference=worst)
+    for name, fit in fits.items():
+        difference = (fit.loo().elpd_i - fits[worst].loo().elpd_i).to_numpy()
+        expected = difference.sum(), np.sqrt(len(difference) * difference.var(ddof=1))
+        assert table.loc[name, ["elpd_diff", "dse"]].tolist() == pytest.approx(expected)
+    assert table["rank"].tolist() == [0, 1, 2]
+    assert f"minus {worst}" in table._repr_html_()
+    with pytest.raises(br.InputError, match="reference is one of 'partial'"):
+        br.compare(fits, reference="other")
+
+
+def test_a_bayes_factor_can_be_against_any_model():
+    table = rank_by_evidence("abc", np.array([-5.0, -2, 900]), np.array([0.3, 0.4, 0]), "a")
+    assert table["log_bf"].tolist() == [905, 3, 0]
+    assert table["log_bf_mcse"].tolist() == pytest.approx([0.3, 0.5, 0])
 
 
 def test_waic_ranks_by_waic(fits):

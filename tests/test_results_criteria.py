@@ -149,3 +149,14 @@ def test_the_whole_matrix_is_never_held(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 600 * len(design) / 2
+
+
+def test_trials_that_tie_each_get_their_own_likelihood(monkeypatch):
+    monkeypatch.setattr(pointwise, "CHUNK_TRIALS", 50)
+    frame = study().frame
+    trials = br.Trials(frame.assign(rt=np.ceil(frame["rt"] * 2) / 2), study().channels)
+    fit = make_known(br.Model("logical"), trials, (2, 20)).fit
+    binding = fit.hierarchy.design.binding
+    expected = [*map(binding.likelihood.pointwise, binding.value_map(fit._coefficients(40)))]
+    assert len(np.unique(expected[0])) < 0.8 * len(trials)
+    np.testing.assert_allclose(fit.log_likelihood().to_numpy().reshape(40, -1), expected, 1e-12)

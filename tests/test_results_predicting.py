@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ from test_results_criteria import values_at
 from test_results_draws import ARMS, MODELS, PEOPLE, known, make_known, study
 
 import bayesrace as br
+from bayesrace.predictive import shared_predictions
+from bayesrace.results import predictions, reuse, threads
 
 CELLS = pd.DataFrame({"rule": "OR", "lower": [0, 1], "upper": [0, 1], "speed": "fast"})
 
@@ -87,3 +91,44 @@ def test_plots_take_their_options(plot):
     plt.close(figure)
     with pytest.raises(br.InputError, match="nobody"):
         draw(draws=10, participant="nobody")
+
+
+def test_threads_and_blocks_of_trials_keep_each_draw_and_trial_in_its_place(monkeypatch):
+    fit = known("partial").fit
+    monkeypatch.setattr(predictions, "_BLOCK_TRIALS", 50)
+    alone = fit.predict(draws=30)
+    monkeypatch.setattr(threads, "_LEAST_TRIALS", 0)
+    monkeypatch.setattr(threads, "usable_cores", lambda: 3)
+    np.testing.assert_array_equal(fit.predict(draws=30).rt, alone.rt)
+    assert len(np.unique(alone.rt)) == alone.rt.size
+
+    # With t0 far longer than any decision, an RT shows whose values it came from.
+    binding, design = fit.hierarchy.design.binding, fit.hierarchy.design
+    seconds = 1e6 * np.arange(1, 81).reshape(20, 4)
+    coefficients = fit._coefficients(20)
+    coefficients[..., design.spans["t0"]] = np.log(seconds)[..., None]
+    coefficients[..., design.spans["lapse"]] = -50
+    rt = predictions.predict(binding, coefficients, np.random.default_rng(0)).rt
+    np.testing.assert_allclose(rt, seconds[:, fit.trials.frame["participant"].cat.codes], atol=1e5)
+
+
+def test_plots_and_tests_share_the_latest_predictions_while_they_hold(monkeypatch):
+    fit, calls = make_known(br.Model("logical"), study(), (2, 20)).fit, []
+    monkeypatch.setattr(reuse, "predict", lambda *x: calls.append(1) or predictions.predict(*x))
+    fit.plot_accuracy(draws=5)
+    br.race_bounds(fit, draws=5)
+    shared, own = shared_predictions(fit, 5), fit.predict(draws=5)
+    assert len(calls) == 1
+    np.testing.assert_array_equal(shared.rt, own.rt)
+    own.rt[:] = 0
+    assert shared.rt.all()
+    assert not shared.rt.flags.writeable
+    for draws, seed in (5, 1), (6, 1), (5, None):
+        expected = fit.predict(draws=draws, seed=seed).rt
+        np.testing.assert_array_equal(shared_predictions(fit, draws, seed).rt, expected)
+    fit.datatree["posterior"]["t0"].to_numpy()[:] *= 2
+    np.testing.assert_array_equal(shared_predictions(fit, 5).rt, fit.predict(draws=5).rt)
+    assert len(reuse._latest) == 1
+    del fit
+    gc.collect()
+    assert not reuse._latest

@@ -193,3 +193,14 @@ def test_a_table_survives_csv(tmp_path):
     assert set(text["participant"]) == set(PEOPLE)
     assert set(text["block"].dropna()) == {"1", "2", "3"}
     assert set(text["lower_level"].dropna()) == {"0", "1"}
+
+
+def test_a_factor_that_does_not_apply_prints_blank_but_is_missing():
+    fit = known("covariates").fit
+    assert repr(fit).startswith("Fit of a logical model to 168 trials")
+    for table in fit.summary(), fit.participants().round(2), fit.contrast("v", match=(True, False)):
+        assert table.isna().any(axis=None)
+        for shown in repr(table), table._repr_html_():
+            assert "mean" in shown
+            assert not any(mark in shown for mark in ("NaN", "<NA>", "&lt;NA"))
+    assert "NaN" in repr(fit.summary().assign(r_hat=np.nan))

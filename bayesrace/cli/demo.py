@@ -8,7 +8,7 @@ import pandas as pd
 import bayesrace as br
 from bayesrace.cli.compare import describe_ranking
 from bayesrace.cli.console import format_table, say
-from bayesrace.cli.fit import verdict
+from bayesrace.cli.fit import naming_crashes, verdict
 from bayesrace.cli.output import (
     REPORT_FILE,
     check_folder,
@@ -36,7 +36,9 @@ def run(options: Namespace) -> bool:
     trials, fits = example_trials(), {}
     say(trials)
     for name in _MODELS:
-        fits[name] = br.Model.load(name).fit(trials, seed=_SEED)
+        model = br.Model.load(name)
+        with naming_crashes(model):
+            fits[name] = model.fit(trials, seed=_SEED)
         save_one_of_several(name, fits[name], folder, options.overwrite)
         say(verdict(fits[name]))
     ranking = write_comparison(fits, folder, simulated=True).ranking

@@ -1,6 +1,8 @@
 """`bayesrace fit`."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from bayesrace.cli.console import format_table, say
 from bayesrace.cli.executors import open_executor
 from bayesrace.cli.options.values import given
 from bayesrace.cli.reading import read_data
-from bayesrace.errors import InputError, listing
+from bayesrace.errors import FitError, InputError, listing
 
 _MODEL = ("formulas", "accumulator", "settled", "pooling", "covariance", "lapse", "omission")
 _SAMPLING = ("chains", "draws", "cores", "target_accept", "compress")
@@ -49,15 +51,17 @@ def _fit_one(
     else:
         # On its own, a fit shows its progress draw by draw.
         method = model.fit_ml if options.method == "ml" else model.fit
-        fit = method(trials, **_settings(options))
+        with naming_crashes(model):
+            fit = method(trials, **_settings(options))
     output.save_draws(fit, options.out, options.overwrite)
     output.write_results(fit, options.out)
-    if isinstance(fit, br.MLFit):
-        estimates = f"Participants' estimates:\n{format_table(fit.summary())}"
-        say(estimates, format_table(fit.table), fit, quiet=options.quiet)
-    else:
-        estimates = f"Group estimates, with 95% intervals:\n{format_table(fit.summary())}"
-        say(estimates, verdict(fit), quiet=options.quiet)
+    with output.unwarned():
+        summary = format_table(fit.summary())
+        if isinstance(fit, br.MLFit):
+            paragraphs = [f"Participants' estimates:\n{summary}", format_table(fit.table), str(fit)]
+        else:
+            paragraphs = [f"Group estimates, with 95% intervals:\n{summary}", verdict(fit)]
+    say(*paragraphs, quiet=options.quiet)
     return [fit]
 
 
@@ -98,6 +102,19 @@ def _by_folder(sources: list[str]) -> dict[str, str]:
             "each file a name of its own."
         )
     return dict(zip(names, sources, strict=True))
+
+
+@contextmanager
+def naming_crashes(model: "br.Model") -> Iterator[None]:
+    """A lone fit that fails ends the command as one among several does."""
+    from bayesrace.tasks.running import describe_error
+
+    try:
+        yield
+    except (InputError, FitError):
+        raise
+    except Exception as error:
+        raise FitError(f"The fit failed.\n- {model.label}: {describe_error(error)}") from error
 
 
 def verdict(fit: "br.Fit | br.MLFit") -> str:

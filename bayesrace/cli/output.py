@@ -71,6 +71,11 @@ def _remove(folder: Path, names: Iterable[str]) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
+def unwarned() -> warnings.catch_warnings:
+    """For reading a fit's tables: it gave its warning when it ended."""
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+
+
 def write_results(
     fit: "br.Fit | br.MLFit",
     folder: Path,
@@ -81,9 +86,7 @@ def write_results(
     from bayesrace.report.figures import draw_checks
     from bayesrace.report.page import render_page
 
-    # The fit gave its warning when it ended.
-    unwarned = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
-    with staging(folder) as stage, unwarned:
+    with staging(folder) as stage, unwarned():
         write_csv(fit.summary(), stage / "summary.csv", simulated)
         write_csv(fit.participants(), stage / "participants.csv", simulated)
         if isinstance(fit, br.MLFit):
@@ -129,6 +132,12 @@ def staging(folder: Path) -> Iterator[Path]:
         yield Path(stage)
         for path in list(Path(stage).iterdir()):
             path.replace(folder / path.name)
+
+
+def draws_file(name: str | Path) -> Path:
+    """A saved fit, named by its file or by the folder that `fit` wrote."""
+    path = Path(name).expanduser()
+    return path / DRAWS_FILE if path.is_dir() else path
 
 
 def write_csv(table: "pd.DataFrame", path: Path, simulated: bool = False) -> None:

@@ -12,7 +12,7 @@ from bayesrace.cli.console import say
 from bayesrace.cli.executors import open_executor
 from bayesrace.cli.options.data import add_data_options
 from bayesrace.cli.options.values import given
-from bayesrace.cli.output import DRAWS_FILE, check_folder, staging, write_csv
+from bayesrace.cli.output import check_folder, draws_file, staging, write_csv
 from bayesrace.errors import InputError, listing
 
 _SHARED = ("participants", "trials", "datasets", "seed")
@@ -81,10 +81,7 @@ def _choose_study(options: Namespace) -> str:
 
 
 def _load(origin: str | Path) -> Any:
-    if isinstance(origin, str):
-        return br.Model.load(origin)
-    path = origin.expanduser()
-    return br.load(path / DRAWS_FILE if path.is_dir() else path)
+    return br.Model.load(origin) if isinstance(origin, str) else br.load(draws_file(origin))
 
 
 def _read_design(options: Namespace) -> "br.Trials | None":

@@ -1,6 +1,5 @@
 """Deviance, AIC and BIC of any whole parts of a fit, as in Bushmakin et al. (2017), section 4.1."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import log_softmax
 
-from bayesrace.errors import InputError, ReliabilityWarning, listing
+from bayesrace.errors import InputError, ReliabilityWarning, listing, warn
 from bayesrace.numerics.packing import Indices
 
 
@@ -61,9 +60,8 @@ def _check_steps(estimates: Mapping[str, xr.Dataset]) -> None:
             "their deviance. Fit every model jointly, without two_step."
         )
     if two_step:
-        warnings.warn(
+        warn(
             "In two-step fits rho and eta also absorb the first step's errors, so AIC and BIC "
             "favour models that have them. To choose a model, fit jointly.",
             ReliabilityWarning,
-            stacklevel=5,
         )

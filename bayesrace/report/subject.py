@@ -10,7 +10,7 @@ from bayesrace.design.design import Design
 from bayesrace.maximised import MaximisedFit
 from bayesrace.model.describing import Assumption
 from bayesrace.model.priors import Hierarchy
-from bayesrace.predictive import describe_extent
+from bayesrace.predictive import describe_extent, describe_model
 from bayesrace.report.assumptions import assumptions_in_force
 
 
@@ -30,6 +30,10 @@ class Subject:
     @cached_property
     def assumptions(self) -> dict[str, Assumption]:
         return assumptions_in_force(self.fit.model, self.design, self.hierarchy)
+
+    @property
+    def title(self) -> str:
+        return self.fit.model.name or describe_model(self.fit.model).capitalize()
 
     @property
     def extent(self) -> str:

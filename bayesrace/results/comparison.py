@@ -26,12 +26,17 @@ def legend(ranking: pd.DataFrame) -> str:
 
 
 def explain_columns(ranking: pd.DataFrame) -> str:
-    if ranking.attrs["criterion"] == "bayes_factor":
+    criterion, reference = ranking.attrs["criterion"], ranking.attrs.get("reference")
+    base = "the best" if reference is None else reference
+    if criterion == "bayes_factor":
         return (
-            "bayes_factor is for each model against the best, and mcse is Monte Carlo error. "
+            f"bayes_factor is for each model against {base}, and mcse is Monte Carlo error. "
             "weight is the model's probability, if all were equally likely beforehand. All depend "
             "on the priors."
         )
     if "elpd" in ranking:
-        return "elpd_diff is the distance from the best, and dse its standard error."
-    return f"Lower is better, and weight is the {ranking.attrs['weight']} weight."
+        return f"elpd_diff is each model minus {base}, and dse its standard error."
+    return (
+        f"Lower is better. {criterion}_diff is each model minus {base}, and weight is the "
+        f"{ranking.attrs['weight']} weight."
+    )

@@ -17,33 +17,35 @@ from bayesrace.results.tables import clear_of
 _LEAST_DENSITY = 1e-10
 
 
-def rank_models(
-    scores: Mapping[str, xr.Dataset], criterion: str, frame: pd.DataFrame, by: Sequence[str]
-) -> pd.DataFrame:
-    """Best first, within each combination of the `by` columns. Scores follow the frame's rows."""
+def ranker(
+    scores: Mapping[str, xr.Dataset], criterion: str, reference: str | None
+) -> Callable[[Indices], pd.DataFrame]:
+    """From some trials' rows to the models' ranking on those, best first."""
     elpd, p = (
         np.array([model[f"{kind}_{criterion}"] for model in scores.values()])
         for kind in ("elpd", "p")
     )
     high_k = np.array([unreliable(model, "loo") for model in scores.values()])
-    table = within_groups(
-        frame, by, lambda rows: _rank(list(scores), elpd[:, rows], p[:, rows], high_k[:, rows])
-    )
-    return table.set_index([*table.columns[: len(by)], "model"])
+    return lambda rows: _rank(list(scores), elpd[:, rows], p[:, rows], high_k[:, rows], reference)
 
 
-def rank_by_evidence(names: Sequence[str], log_ml: Floats, mcse: Floats) -> pd.DataFrame:
-    """Best first, with each model's Bayes factor against the best."""
+def rank_by_evidence(
+    names: Sequence[str], log_ml: Floats, mcse: Floats, reference: str | None = None
+) -> pd.DataFrame:
+    """Best first, with each model's Bayes factor against the reference, or else the best."""
     order = np.argsort(-log_ml, kind="stable")
-    rank, log_bf = np.argsort(order), log_ml - log_ml.max()
+    base = order[0] if reference is None else names.index(reference)
+    log_bf = log_ml - log_ml[base]
+    with np.errstate(over="ignore"):
+        bayes_factor = np.exp(log_bf)
     columns = {
         "model": names,
-        "rank": rank,
+        "rank": np.argsort(order),
         "log_ml": log_ml,
         "mcse": mcse,
         "log_bf": log_bf,
-        "log_bf_mcse": np.where(rank > 0, np.hypot(mcse, mcse[order[0]]), 0.0),
-        "bayes_factor": np.exp(log_bf),
+        "log_bf_mcse": np.where(np.arange(len(names)) == base, 0.0, np.hypot(mcse, mcse[base])),
+        "bayes_factor": bayes_factor,
         "weight": special.softmax(log_ml),
         "converged": True,
     }
@@ -72,9 +74,11 @@ def grouping_columns(by: str | Sequence[str] | None, frame: pd.DataFrame) -> lis
     return list(dict.fromkeys(map(str, columns)))
 
 
-def _rank(names: list[str], elpd: Floats, p: Floats, high_k: np.ndarray) -> pd.DataFrame:
+def _rank(
+    names: list[str], elpd: Floats, p: Floats, high_k: np.ndarray, reference: str | None
+) -> pd.DataFrame:
     order = np.argsort(-elpd.sum(axis=1), kind="stable")
-    difference = elpd - elpd[order[0]]
+    difference = elpd - elpd[order[0] if reference is None else names.index(reference)]
     columns = {
         "model": names,
         "rank": np.argsort(order),

@@ -14,3 +14,4 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="default: loo, or aic for maximum-likelihood fits",
     )
     add("--by", type=names, metavar="COLUMNS", help="rank within each, such as participant")
+    add("--reference", metavar="DIR", help="measure differences from this fit; default: the best")
