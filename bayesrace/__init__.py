@@ -32,10 +32,10 @@ if TYPE_CHECKING:
     from bayesrace.model_free import nrpc as nrpc
     from bayesrace.model_free import race_bounds as race_bounds
     from bayesrace.model_free import sic as sic
-    from bayesrace.ops import Coactive as Coactive
-    from bayesrace.ops import Logical as Logical
-    from bayesrace.ops import Race as Race
-    from bayesrace.ops import Redundant as Redundant
+    from bayesrace.ops.public import Coactive as Coactive
+    from bayesrace.ops.public import Logical as Logical
+    from bayesrace.ops.public import Race as Race
+    from bayesrace.ops.public import Redundant as Redundant
     from bayesrace.plots import plot_accuracy as plot_accuracy
     from bayesrace.plots import plot_cdf as plot_cdf
     from bayesrace.plots import plot_quantiles as plot_quantiles
@@ -60,7 +60,7 @@ _HOMES = {
     "ml_fit": ("MLFit",),
     "model.files": ("model_names",),
     "model.priors": ("Prior",),
-    "ops": ("Coactive", "Logical", "Race", "Redundant"),
+    "ops.public": ("Coactive", "Logical", "Race", "Redundant"),
     "plots": ("plot_accuracy", "plot_cdf", "plot_quantiles"),
     "model_free": (
         "capacity",

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data.table import fold
-from bayesrace.design.values import Values, as_table, check_domain
+from bayesrace.design.values import Values, as_table
 from bayesrace.errors import InputError, check_whole, listing
 from bayesrace.numerics.links import LINKS
 from bayesrace.numerics.parameters import Parameter
@@ -30,7 +30,7 @@ def vary_values(
         if "participant" in table:
             raise InputError(f"{name} already has participants. Give the group's values.")
         centre = table["value"].to_numpy(float, na_value=np.nan)
-        check_domain(parameters[name], centre)
+        parameters[name].check(centre)
         shared, own = (rng.standard_normal((len(people), n)) for n in (1, len(table)))
         shift = between_sd[name] * (correlation**0.5 * shared + (1 - correlation) ** 0.5 * own)
         link = LINKS[parameters[name].link]

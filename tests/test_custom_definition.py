@@ -80,7 +80,7 @@ def define(name="mine", **changes):
         ({"parameters": {"r": RATE | {"link": "exp"}}}, "'identity', 'log'"),
         ({"parameters": {"r": RATE | {"prior": br.Prior(centre=1)}}}, "centre and an sd"),
         ({"parameters": {"r": RATE | {"prior": br.Prior(-1, 1)}}}, "between 0 and inf"),
-        ({"parameters": {"r": CHANCE | {"pooling": 1}}}, "probability"),
+        ({"parameters": {"r": CHANCE | {"coactivation": 1}}}, "probability"),
     ],
 )
 def test_a_wrong_definition_is_refused(changes, message):

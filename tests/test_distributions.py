@@ -8,9 +8,9 @@ import pytensor.tensor as pt
 import pytest
 from conformance.setups import bind, by_slot
 
+from bayesrace import Coactive, Logical, Race
 from bayesrace.errors import InputError
 from bayesrace.numerics.wiring import Wiring
-from bayesrace.ops import Coactive, Logical, Race
 
 PYTHON = pytensor.compile.Mode(linker="py", optimizer="None")
 N = 6
@@ -139,10 +139,10 @@ def test_a_mixture_weights_the_gradient_by_trial():
         (Race, RACE | {"t0": None}, "also needs t0"),
         (Race, RACE | {"drift": "positive"}, "truncated, untruncated, not 'positive'"),
         (Race, RACE | {"accumulator": "ddm"}, "one of lba.*not 'ddm'"),
-        (Race, RACE | {"sv": [1, 0]}, "sv .* above 0, but is 0"),
-        (Race, RACE | {"v": [1, np.nan]}, "v .* finite, but is nan"),
+        (Race, RACE | {"sv": [1, 0]}, "sv must be .*above 0, but got 0"),
+        (Race, RACE | {"v": [1, np.nan]}, "v must be .*finite number, but got nan"),
         (Race, RACE | {"v": ["fast", "slow"]}, "`v` must hold numbers"),
-        (Race, RACE | {"lapse": 5}, "from 0 to 1, but is 5"),
+        (Race, RACE | {"lapse": 5}, "from 0 to 1, but got 5"),
         (Race, RACE | {"lapse": positive(N, 1)}, "lapse has 2 axes"),
         (Race, CHANNELS | {"v": positive(N, 2, 2)}, r"broadcast to \(trial, response\)"),
         (Race, RACE | {"t0": positive(N)}, "responses differs: 2 in v, 6 in t0"),
@@ -203,5 +203,5 @@ def test_lengths_that_differ_only_at_run_time_are_errors(lengths):
 
 def test_drawing_with_an_invalid_value_names_the_parameter():
     trials = Race.dist(**RACE | {"B": pytensor.shared(-1.0)})
-    with pytest.raises(InputError, match=r"B .* above 0, but is -1"):
+    with pytest.raises(InputError, match=r"B must be .*above 0, but got -1"):
         pm.draw(trials)

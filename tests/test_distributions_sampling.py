@@ -5,10 +5,10 @@ import pymc as pm
 import pytest
 from conformance.setups import bind, by_slot
 
+from bayesrace import Race
 from bayesrace.errors import InputError
 from bayesrace.numerics.architectures import NO_RESPONSE
 from bayesrace.numerics.wiring import Wiring
-from bayesrace.ops import Race
 
 WIRING = Wiring("race", 1, 2, truncated=False)
 FIXED = {"sv": 1, "A": 0.5, "t0": 0.2}

@@ -20,7 +20,8 @@ from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 from bayesrace.errors import InputError
 from bayesrace.numerics.architectures import RULES
 from bayesrace.numerics.wiring import Wiring
-from bayesrace.ops import RaceTrials, base
+from bayesrace.ops import base
+from bayesrace.ops.distribution import RaceTrials
 from bayesrace.ops.likelihood import Pack, Pointwise, Total, TrialGraph, log_likelihood
 from bayesrace.ops.simulation import Simulate
 

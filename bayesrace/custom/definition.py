@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import pickle
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +14,7 @@ from bayesrace.custom.checking import check
 from bayesrace.custom.generating import generate
 from bayesrace.custom.parameters import check_name, read_parameters
 from bayesrace.custom.tracing import Expression, trace
-from bayesrace.errors import InputError, listing
+from bayesrace.errors import InputError, listing, warn
 from bayesrace.numerics.accumulators import ACCUMULATORS, Accumulator
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.parameters import Parameter
@@ -49,7 +48,7 @@ class _Recipe:
         drift = "truncated" if self.always_finishes else "untruncated"
         ending = "" if self.always_finishes else ", which may never finish"
         meaning = (
-            [(x.name, x.link, x.pooling, x.in_evidence_units) for x in self.parameters],
+            [(x.name, x.link, x.coactivation, x.in_evidence_units) for x in self.parameters],
             [formula.digest for formula in self.formulas],
             drift,
         )
@@ -128,8 +127,8 @@ def define_accumulator(
     parameters
         For each name, a dict with its ``link`` (``"identity"``, ``"log"`` or ``"logit"``) and its
         default ``prior`` (a `Prior` with at least `centre` and `sd`). It may also have ``meaning``,
-        ``formula``, ``channel_formula``, ``detection_formula``, ``time_power``, ``pooling`` and
-        ``in_evidence_units``: see docs/accumulators.md. `t0` is added for you.
+        ``formula``, ``channel_formula``, ``detection_formula``, ``time_power``, ``coactivation``
+        and ``in_evidence_units``: see docs/accumulators.md. `t0` is added for you.
     density, cdf
         Functions of the decision time ``t > 0``, in seconds, and of every parameter by name. They
         may use arithmetic and the common functions of NumPy and `scipy.special`.
@@ -159,10 +158,7 @@ def define_accumulator(
 
     check(accumulator, None if survival is None else total)
     if fingerprint(name) not in ("", accumulator.fingerprint):
-        warnings.warn(
-            f"{name} now has other formulas or parameters. Fit again whatever used the old ones.",
-            stacklevel=2,
-        )
+        warn(f"{name} now has other formulas or parameters. Fit again whatever used the old ones.")
     ACCUMULATORS[name] = accumulator
     return accumulator
 

@@ -15,10 +15,10 @@ from bayesrace.numerics import parameters as shared
 from bayesrace.numerics.parameters import DefaultPrior, Parameter
 
 _FORMULAS = ("formula", "channel_formula", "detection_formula")
-_KEYS = ("link", "prior", "meaning", *_FORMULAS, "time_power", "pooling", "in_evidence_units")
+_KEYS = ("link", "prior", "meaning", *_FORMULAS, "time_power", "coactivation", "in_evidence_units")
 _CHOICES: dict[str, tuple[object, ...]] = {
     "link": ("identity", "log", "logit"),
-    "pooling": (0, 1, 2),
+    "coactivation": (0, 1, 2),
     "in_evidence_units": (False, True),
 }
 # These name arguments, other parameters, or the variables and dimensions of a fit.
@@ -65,10 +65,10 @@ def _read(name: str, given: Any) -> Parameter:
     for key, value in settings.items():
         _check_setting(name, key, value)
     parameter = Parameter(name, **settings, may_be_zero=settings["link"] != "log")
-    if parameter.link == "logit" and (parameter.time_power or parameter.pooling):
-        raise InputError(f"{name} is a probability, so it can have no time_power or pooling.")
-    if parameter.pooling == 2 and parameter.link != "log":
-        raise InputError(f"{name} has pooling=2, as an SD does, so it needs the log link.")
+    if parameter.link == "logit" and (parameter.time_power or parameter.coactivation):
+        raise InputError(f"{name} is a probability, so it can have no time_power or coactivation.")
+    if parameter.coactivation == 2 and parameter.link != "log":
+        raise InputError(f"{name} has coactivation=2, as an SD does, so it needs the log link.")
     return replace(parameter, prior=_read_prior(parameter, settings["prior"]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bayesrace.data.cells import natural_key
-from bayesrace.data.table import SHEET_MARK, warn
+from bayesrace.data.table import SHEET_MARK, warn_of_data
 from bayesrace.data.text import DECOMPRESSORS
 from bayesrace.errors import InputError, listing
 
@@ -63,7 +63,7 @@ def _in_folder(folder: Path) -> list[Path]:
         if format_of(file) in (*UNREADABLE, *PLAIN_TEXT) and file_label(file.name) not in labels
     ]
     if unread:
-        warn(f"Read {len(tables)} files in {folder}, but not {listing(unread)}.")
+        warn_of_data(f"Read {len(tables)} files in {folder}, but not {listing(unread)}.")
     return _visible_files(tables)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesrace.data.table import Table, fold, warn
+from bayesrace.data.table import Table, fold, warn_of_data
 from bayesrace.errors import InputError, listing
 
 MOST_LINES_ABOVE_HEADER = 100
@@ -32,11 +32,15 @@ def to_table(
     if not trials:
         raise InputError(f"{origin} has no trials below its header (line {line}).")
     if skipped := [number for number, cells in above if _resembles(cells, trials[0][1])]:
-        warn(f"Skipped what may be trials above the header of {origin}: line {listing(skipped)}.")
+        warn_of_data(
+            f"Skipped what may be trials above the header of {origin}: line {listing(skipped)}."
+        )
     blank = rows[-1][0] - rows[0][0] + 1 - len(rows)
     if blank and sum(name != "" for name in names) <= 2:
         # With only an RT and a response, a trial with no response is a blank row.
-        warn(f"Skipped {blank} blank rows in {origin}. If they are misses, write NA as their RT.")
+        warn_of_data(
+            f"Skipped {blank} blank rows in {origin}. If they are misses, write NA as their RT."
+        )
     width = len(names)
     cells = [row if len(row) == width else (*row, *[""] * width)[:width] for _, row in trials]
     repeats = len(rows) - len(trials)

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesrace.data.cells import as_labels, as_numbers, folded, natural_key, ordered_levels
 from bayesrace.data.layout import History, Layout, names
 from bayesrace.data.signals import read_signal
-from bayesrace.data.table import Table, quoted, warn
+from bayesrace.data.table import Table, quoted, warn_of_data
 from bayesrace.data.trials import Trials
 from bayesrace.errors import InputError
 
@@ -37,7 +37,9 @@ def with_history(trials: Trials, table: Table, layout: Layout) -> Trials:
         except InputError as error:
             if history is not None or trial is not None or block is not None:
                 raise
-            warn(f"No trial history was added (history=False says that none is needed). {error}")
+            warn_of_data(
+                f"No trial history was added (history=False says that none is needed). {error}"
+            )
         else:
             columns |= {PREFIX + name: _shifted(trials, name, before) for name in absent}
     return replace(trials, frame=frame.assign(**columns))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from bayesrace.data.cells import MISSING, as_labels, case_twins, is_declared, ordered_levels
 from bayesrace.data.folders import file_label
-from bayesrace.data.table import NOT_TRIALS, Table, quoted, warn
+from bayesrace.data.table import NOT_TRIALS, Table, quoted, warn_of_data
 from bayesrace.errors import InputError, listing
 
 ONLY_PARTICIPANT = "1"
@@ -37,7 +37,7 @@ def read_participants(table: Table, name: str | None) -> pd.Categorical:
             )
         # NA is kept, as it may be someone's initials.
         if (doubtful := labels.isin(MISSING)).any():
-            warn(f"{table.point_at(column, doubtful)} This was read as a participant's id.")
+            warn_of_data(f"{table.point_at(column, doubtful)} This was read as a participant's id.")
     return pd.Categorical(labels, categories=levels)
 
 

@@ -1,7 +1,7 @@
 """Signs that well-formed trials were coded wrongly."""
 
 from bayesrace.data.suspicions import below_chance
-from bayesrace.data.table import quoted, warn
+from bayesrace.data.table import quoted, warn_of_data
 from bayesrace.data.trials import Trials
 from bayesrace.errors import InputError, listing
 
@@ -15,7 +15,7 @@ def check_signals(trials: Trials) -> None:
         signal = trials.frame[channel]
         never_absent = len(signal) >= LEAST_TRIALS and signal.nunique() > 1 and (signal != 0).all()
         if never_absent or (signal < 0).any():
-            warn(
+            warn_of_data(
                 f"Channel {channel!r} has the signals {listing(sorted(signal.unique()))}. Only 0 "
                 "means absent: every other value was read as present."
             )
@@ -39,7 +39,7 @@ def check_choices(trials: Trials) -> None:
     matched = given if shown is None else given & shown
     if stray := [label for label in trials.responses if label not in matched]:
         fault = "given as a response" if shown is None else "both a stimulus and a response"
-        warn(
+        warn_of_data(
             f"Never {fault}: {quoted(stray)}. Each still gets an accumulator. Mend typos and miss "
             "codes, confirm the full list with responses=, or name a no-go response with withheld=."
         )
@@ -48,7 +48,7 @@ def check_choices(trials: Trials) -> None:
 def check_accuracy(trials: Trials) -> None:
     """Warn of accuracy too far below chance to be luck, overall or for any participant."""
     if low := below_chance(trials):
-        warn(
+        warn_of_data(
             f"Accuracy is below chance ({1 / len(trials.responses):.0%}) for {listing(low)}. Check "
             "that the labels are not swapped, and that the response column holds the response, "
             "not its correctness."
@@ -62,7 +62,7 @@ def check_withholding(trials: Trials) -> None:
         return
     unanswered = given.isna()[trials.correct_response == "no"]
     if (given != "no").all() and unanswered.mean() > 0.5:
-        warn(
+        warn_of_data(
             "No one ever responded 'no', and most trials that call for it have no response. If "
             "not responding meant no, pass withheld='no'."
         )

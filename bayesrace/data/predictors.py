@@ -11,7 +11,7 @@ from bayesrace.data.cells import (
     ordered_levels,
     usual_spellings,
 )
-from bayesrace.data.table import Table, fold, quoted, warn
+from bayesrace.data.table import Table, fold, quoted, warn_of_data
 
 # With more distinct numbers than this, a column with a little text is a damaged covariate.
 MOST_NUMERIC_LEVELS = 10
@@ -33,14 +33,14 @@ def read_predictor(table: Table, column: pd.Series, as_factor: bool) -> pd.Serie
     labels = as_labels(column)
     if respelt := usual_spellings(labels, only_words=True):
         labels = labels.replace(respelt)
-        warn(
+        warn_of_data(
             f"In column {column.name!r}, {quoted(respelt)} were read as "
             f"{quoted(dict.fromkeys(respelt.values()))}. If the difference matters, pass a "
             "DataFrame in which the column is a Categorical."
         )
     levels = ordered_levels(column, labels)
     if twins := case_twins(levels):
-        warn(
+        warn_of_data(
             f"In column {column.name!r}, {quoted(twins)} differ only in letter case. They were "
             "kept as separate levels."
         )
@@ -58,7 +58,7 @@ def _typed_text(table: Table, column: pd.Series, as_factor: bool) -> pd.Series:
         damaged = numbers.nunique() > MOST_NUMERIC_LEVELS and unreadable.mean() < 0.5
         grouped = labels[unreadable].str.fullmatch(_GROUPED_DIGITS).all()
         if (damaged or grouped) and not as_factor:
-            warn(
+            warn_of_data(
                 f"{table.point_at(column, unreadable)} So it was read as a factor. Write plain "
                 "numbers with no thousands separator, or name the column in factors=."
             )

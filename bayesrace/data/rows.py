@@ -9,7 +9,7 @@ import pandas as pd
 from bayesrace.data.cells import MISSING, as_labels
 from bayesrace.data.predictors import read_predictor
 from bayesrace.data.selecting import selected_rows
-from bayesrace.data.table import Table, fold, warn
+from bayesrace.data.table import Table, fold, warn_of_data
 from bayesrace.errors import DataWarning, InputError, listing
 
 
@@ -27,7 +27,7 @@ def keep_trials(table: Table, rows: str | None) -> Table:
         return table
     files = None if table.files is None else table.files[kept]
     if table.files is not None and (lost := set(table.files) - set(table.files[kept])):
-        warn(f"rows={rows!r} leaves no trials from {listing(sorted(lost))}.")
+        warn_of_data(f"rows={rows!r} leaves no trials from {listing(sorted(lost))}.")
     return replace(
         table,
         frame=table.frame[kept].reset_index(drop=True),

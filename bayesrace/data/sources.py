@@ -17,7 +17,7 @@ from bayesrace.data.layout import Layout
 from bayesrace.data.limits import check_size
 from bayesrace.data.records import from_frame, read_json, read_parquet
 from bayesrace.data.rows import keep_trials
-from bayesrace.data.table import Table, fold, quoted, warn
+from bayesrace.data.table import Table, fold, quoted, warn_of_data
 from bayesrace.data.text import read_text
 from bayesrace.errors import InputError, listing
 
@@ -136,4 +136,6 @@ def _warn_of_copies(files: list[str], frames: list[pd.DataFrame]) -> None:
     for file, frame in zip(files, frames, strict=True):
         content = pd.util.hash_pandas_object(frame).to_numpy().tobytes()
         if first_with.setdefault(content, file) != file:
-            warn(f"{file} has exactly the same trials as {first_with[content]}. Both were read.")
+            warn_of_data(
+                f"{file} has exactly the same trials as {first_with[content]}. Both were read."
+            )

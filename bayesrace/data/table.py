@@ -1,15 +1,13 @@
 """A table as the user gave it, with the origin of each row for messages."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayesrace.errors import DataWarning, InputError, listing
+from bayesrace.errors import DataWarning, InputError, listing, warn
 
 SHEET_MARK = " > "
 NOT_TRIALS = "If those rows are not trials, say which are with rows=."
@@ -91,7 +89,5 @@ def quoted(names: Iterable[object], limit: int = 8) -> str:
     return listing(map(repr, names), limit)
 
 
-def warn(message: str) -> None:
-    """Issue a DataWarning that points at the user's own line."""
-    package = str(Path(__file__).parents[1])
-    warnings.warn(message, DataWarning, stacklevel=2, skip_file_prefixes=(package,))
+def warn_of_data(message: str) -> None:
+    warn(message, DataWarning)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.data.cells import as_labels, as_numbers
-from bayesrace.data.table import Table, warn
+from bayesrace.data.table import Table, warn_of_data
 from bayesrace.errors import InputError, listing
 
 HOW_TO_MARK_A_MISS = (
@@ -68,7 +68,9 @@ def read_seconds(
         f"{HOW_TO_MARK_A_MISS}",
     )
     if paused.any():
-        warn(f"{table.point_at(column, paused)} That is far beyond the other RTs, but was kept.")
+        warn_of_data(
+            f"{table.point_at(column, paused)} That is far beyond the other RTs, but was kept."
+        )
     if unit == "ms":
         _warn_of_odd_milliseconds(table, column, times)
     return seconds
@@ -107,8 +109,12 @@ def _check_unit(medians: pd.Series, group: str, unit: str | None) -> None:
 
 def _warn_of_odd_milliseconds(table: Table, column: pd.Series, times: pd.Series) -> None:
     if (tiny := times < 3).any():
-        warn(f"{table.point_at(column, tiny)} These were read as milliseconds; are they seconds?")
+        warn_of_data(
+            f"{table.point_at(column, tiny)} These were read as milliseconds; are they seconds?"
+        )
     # 999 ms is an ordinary RT, unless it is far more common than its neighbours.
     at_code = times == 999
     if at_code.sum() >= max(3, (times.between(979, 1019) & ~at_code).sum() + 1):
-        warn(f"{table.point_at(column, at_code)} Is that a code for a miss? {HOW_TO_MARK_A_MISS}")
+        warn_of_data(
+            f"{table.point_at(column, at_code)} Is that a code for a miss? {HOW_TO_MARK_A_MISS}"
+        )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesrace.data.cells import as_labels, as_numbers
 from bayesrace.data.layout import Layout, Window
-from bayesrace.data.table import Table, warn
+from bayesrace.data.table import Table, warn_of_data
 from bayesrace.data.times import LEAST_MEDIAN_SECONDS, MOST_SECONDS, per_second
 from bayesrace.data.trials import Trials
 from bayesrace.errors import InputError, listing
@@ -56,7 +56,7 @@ def apply_window(trials: Trials) -> Trials:
     counts = [(reason, int(rows.sum())) for reason, rows in outside.items() if rows.any()]
     kept = trials.subset(inside)
     if lost := [name for name in trials.participants if name not in kept.participants]:
-        warn(f"The window leaves no trials from participant {listing(lost)}.")
+        warn_of_data(f"The window leaves no trials from participant {listing(lost)}.")
     return replace(kept, exclusions=(*trials.exclusions, *counts))
 
 

@@ -12,7 +12,7 @@ from bayesrace.design.conditions import Conditions
 from bayesrace.design.levels import describe_cells, distinct
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.packing import Floats, Indices
-from bayesrace.numerics.parameters import CORRELATION, Parameter
+from bayesrace.numerics.parameters import CORRELATION
 from bayesrace.numerics.wiring import Wiring
 
 type Values = Mapping[str, float | pd.DataFrame]
@@ -38,7 +38,7 @@ def look_up(
     for parameter in wiring.parameters:
         table = tables[parameter.name]
         given = table["value"].to_numpy(float, na_value=np.nan)
-        check_domain(parameter, given)
+        parameter.check(given)
         row = _matching_rows(
             parameter.name, table.drop(columns="value"), conditions.rows(parameter)
         )
@@ -60,19 +60,6 @@ def look_up(
     if wiring.interacts and (spread_left(wiring, binding_slots, vector[None]) <= 0).any():
         raise InputError("sigma + eta must be above 0 wherever two signals are present.")
     return conditions, binding_slots, vector
-
-
-def check_domain(parameter: Parameter, values: Floats) -> None:
-    valid, expected = np.isfinite(values), "a finite number"
-    if parameter.link == "logit":
-        valid, expected = (values >= 0) & (values <= 1), "from 0 to 1"
-    elif parameter.link == "atanh":
-        valid, expected = np.abs(values) < 1, "between -1 and 1"
-    elif parameter.link == "log":
-        valid &= values >= 0 if parameter.may_be_zero else values > 0
-        expected = "0 or more" if parameter.may_be_zero else "above 0"
-    if not valid.all():
-        raise InputError(f"{parameter.name} must be {expected}, but got {listing(values[~valid])}.")
 
 
 def _check_names(wiring: Wiring, values: Values) -> None:

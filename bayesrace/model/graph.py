@@ -14,7 +14,7 @@ from bayesrace.model.priors import SD_SHAPE, Hierarchy
 from bayesrace.numerics.links import LINKS
 from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.taper import ONSET, WIDTH, Taper
-from bayesrace.ops import RaceTrials
+from bayesrace.ops.distribution import RaceTrials
 
 _MOST_REDRAWS = 50
 _INVERSE_LINKS = {"identity": pt.as_tensor, "log": pt.exp, "logit": pt.sigmoid, "atanh": pt.tanh}

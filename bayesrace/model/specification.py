@@ -13,7 +13,7 @@ from bayesrace.design.design import Design
 from bayesrace.design.fixing import Fixing, parse_fixing
 from bayesrace.design.formulas import Formula, parse_formula
 from bayesrace.design.suitability import wire
-from bayesrace.design.values import ONLY_TWO_CORRELATE, check_domain
+from bayesrace.design.values import ONLY_TWO_CORRELATE
 from bayesrace.errors import InputError, listing
 from bayesrace.model.priors import (
     CORRELATIONS,
@@ -111,7 +111,9 @@ class Specification:
         """The fixed values, including the one that sets the scale."""
         fixings = (*self._given_fixings, *(Fixing(x, (), 0.0) for x in self._unused))
         # The SD of the evidence, whose squares add over coactive channels.
-        noise = [x.name for x in self.parameters.values() if x.in_evidence_units and x.pooling == 2]
+        noise = [
+            x.name for x in self.parameters.values() if x.in_evidence_units and x.coactivation == 2
+        ]
         if self.scale == "none" or not noise:
             return fixings
         formula = self.all_formulas[noise[0]]
@@ -258,7 +260,7 @@ class Specification:
         for fixing in self.all_fixings:
             parameter = self._parameter(fixing.parameter, "a fixed value")
             is_weight = fixing.parameter == "q" and "channel" in dict(fixing.where)
-            check_domain(CHANNEL_WEIGHT if is_weight else parameter, np.array([fixing.value]))
+            (CHANNEL_WEIGHT if is_weight else parameter).check(fixing.value)
             uses.append((fixing.parameter, tuple(dict(fixing.where))))
         for name, columns in uses:
             parameter = self.parameters[name]

@@ -1,8 +1,8 @@
 """Lay trials out for the kernel.
 
-A *cell* is a set of trials that share every parameter and the response. Each lane of a *block*
-holds a strip of one cell's trials, so parameters are loaded once per block, and gradients add up
-within lanes. Cells of one trial (trial-level covariates) fill lanes in just the same way.
+Each lane of a *block* holds a *strip* of trials that share a condition and a circuit, so parameters
+are loaded once per block, and gradients add up within lanes. Conditions of one trial (trial-level
+covariates) fill lanes in just the same way.
 """
 
 from functools import cache
@@ -59,7 +59,7 @@ def _cut(sizes: Indices, depth: int) -> Indices:
 
 @allocating
 def _block_depths(sizes: Indices, block_cost: int) -> Indices:
-    """The cheapest blocks for cells of these sizes, deepest first."""
+    """The cheapest blocks for conditions of these sizes, deepest first."""
     longest = 0
     for size in sizes:
         longest = max(longest, size)
@@ -81,14 +81,14 @@ def _block_depths(sizes: Indices, block_cost: int) -> Indices:
 
 @allocating
 def _assign_lanes(sizes: Indices, block_cost: int) -> tuple[Indices, ...]:
-    """Blocks for `sizes[case, cell]` trials, and the lanes of each cell's full and last strips."""
-    n_cases, n_cells = sizes.shape
+    """Blocks for `sizes[case, condition]` trials, and the lanes of their full and last strips."""
+    n_cases, n_conditions = sizes.shape
     plans = [_block_depths(sizes[case], block_cost) for case in range(n_cases)]
     n_blocks = 0
     for depths in plans:
         n_blocks += len(depths)
     blocks = np.zeros((n_blocks, 3), np.int64)
-    strips = np.zeros((n_cases, n_cells, 3), np.int64)
+    strips = np.zeros((n_cases, n_conditions, 3), np.int64)
     block = row = 0
     for case in range(n_cases):
         if len(plans[case]) == 0:
@@ -97,10 +97,10 @@ def _assign_lanes(sizes: Indices, block_cost: int) -> tuple[Indices, ...]:
         next_lane, lane = _cut(sizes[case], depth), block * WIDTH
         for length in range(depth, 0, -1):
             next_lane[length], lane = lane, lane + next_lane[length]
-        for cell in range(n_cells):
-            n_full, rest = divmod(sizes[case, cell], depth)
-            strips[case, cell, 0], strips[case, cell, 1] = depth, next_lane[depth]
-            strips[case, cell, 2] = next_lane[rest]
+        for condition in range(n_conditions):
+            n_full, rest = divmod(sizes[case, condition], depth)
+            strips[case, condition, 0], strips[case, condition, 1] = depth, next_lane[depth]
+            strips[case, condition, 2] = next_lane[rest]
             next_lane[depth] += n_full
             next_lane[rest] += 1
         for depth in plans[case]:
@@ -110,25 +110,27 @@ def _assign_lanes(sizes: Indices, block_cost: int) -> tuple[Indices, ...]:
 
 
 @allocating
-def _channels_alike(cell_slots: Indices, settings: Indices) -> Indices:
-    """1 for each cell in which every channel reads the same values as the first."""
+def _channels_alike(slots_of: Indices, settings: Indices) -> Indices:
+    """1 for each condition in which every channel reads the same values as the first."""
     n_units, n_responses = settings[PLACE.n_units], settings[PLACE.n_responses]
-    alike = np.full(len(cell_slots), settings[PLACE.independent])
+    alike = np.full(len(slots_of), settings[PLACE.independent])
     for slot in range(n_units * settings[PLACE.n_parameters]):
         if slot % n_units >= n_responses:
-            for cell in range(len(cell_slots)):
-                alike[cell] &= cell_slots[cell, slot] == cell_slots[cell, slot - n_responses]
+            for condition in range(len(slots_of)):
+                alike[condition] &= (
+                    slots_of[condition, slot] == slots_of[condition, slot - n_responses]
+                )
     return alike
 
 
 @allocating
 def _distinct_points(trials: Any, alike: Indices, settings: Indices, window: Floats) -> Any:
-    """Each point's fields, its circuit and cell, and each trial's two points.
+    """Each point's fields, its circuit and condition, and each trial's two points.
 
     A trial's second point, if there is a window, is the chance of falling in it. Trials share
     those, and a run of trials with no response shares one, since both can need an integral.
     """
-    rt, weight, case, cell = trials
+    rt, weight, case, condition = trials
     n_outcomes, n_parts, n_circuits = settings[PLACE.n_responses] + 2, 1 + len(window) // 2, 0
     for each in case:
         n_circuits = max(n_circuits, 2 * n_outcomes * (each // N_FLAGS // n_outcomes + 1))
@@ -146,13 +148,13 @@ def _distinct_points(trials: Any, alike: Indices, settings: Indices, window: Flo
                 outcome, time = (0, window[0]) if until_the_end else (n_outcomes - 1, window[1])
             elif outcome > 0 and settings[PLACE.settled]:
                 outcome, detail = 1, outcome - 1.0
-            circuit = 2 * (rule * n_outcomes + outcome) + (case[i] & SIMPLE | alike[cell[i]])
-            point = latest[part, circuit, cell[i]] - 1
+            circuit = 2 * (rule * n_outcomes + outcome) + (case[i] & SIMPLE | alike[condition[i]])
+            point = latest[part, circuit, condition[i]] - 1
             if point < 0 or numbers[point, TIME] != time or (outcome > 0 and not part):
                 point, count = count, count + 1
                 numbers[point, TIME], numbers[point, DETAIL] = time, detail
-                latest[part, circuit, cell[i]] = count
-                places[point, 0], places[point, 1] = circuit, cell[i]
+                latest[part, circuit, condition[i]] = count
+                places[point, 0], places[point, 1] = circuit, condition[i]
             numbers[point, WEIGHT] += -weight[i] if part else weight[i]
             of_trial[part, i] = point
     return numbers[:count], places[:count], of_trial, n_circuits
@@ -163,21 +165,21 @@ def _pack(
     rt: Floats,
     weight: Floats,
     case: Indices,
-    cell: Indices,
-    cell_slots: Indices,
+    condition: Indices,
+    slots_of: Indices,
     settings: Indices,
     window: Floats,
 ) -> tuple[Floats, Indices, Indices, Indices]:
     numbers, places, positions, n_circuits = _distinct_points(
-        (rt, weight, case, cell), _channels_alike(cell_slots, settings), settings, window
+        (rt, weight, case, condition), _channels_alike(slots_of, settings), settings, window
     )
-    sizes = np.zeros((n_circuits, len(cell_slots)), np.int64)
+    sizes = np.zeros((n_circuits, len(slots_of)), np.int64)
     for i in range(len(places)):
         sizes[places[i, 0], places[i, 1]] += 1
     blocks, strips = _assign_lanes(sizes, _BLOCK_COSTS[settings[PLACE.settled]])
     n_rows = blocks[-1, 1] + blocks[-1, 2] if len(blocks) else 0
     points = np.zeros((n_rows, N_FIELDS, WIDTH))
-    slots = np.full((len(blocks), cell_slots.shape[1], WIDTH), -1, np.int64)
+    slots = np.full((len(blocks), slots_of.shape[1], WIDTH), -1, np.int64)
     seen, position = np.zeros(sizes.shape, np.int64), np.empty(len(places), np.int64)
     for i in range(len(places)):
         key = places[i, 0], places[i, 1]
@@ -187,7 +189,7 @@ def _pack(
         block, lane = divmod(first_full + strip if strip < sizes[key] // depth else last, WIDTH)
         if step == 0:
             for slot in range(slots.shape[1]):
-                slots[block, slot, lane] = cell_slots[key[1], slot]
+                slots[block, slot, lane] = slots_of[key[1], slot]
         row = blocks[block, 1] + step
         points[row, TIME, lane] = min(numbers[i, TIME], FOREVER)
         points[row, WEIGHT, lane] = numbers[i, WEIGHT]
@@ -220,7 +222,7 @@ def by_trial(by_point: Floats, positions: Indices) -> Floats:
 
 @cache
 def packer() -> Kernel:
-    """`(rt, weight, case, cell, cell_slots, settings, window) -> (*layout, positions)`.
+    """`(rt, weight, case, condition, slots_of, settings, window) -> (*layout, positions)`.
 
     With no response, `rt` is the deadline. `window` is empty for none. Spare lanes have weight 0
     and borrow their block's first parameters.

@@ -4,8 +4,15 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesrace.errors import InputError, listing
 
 type Link = Literal["identity", "log", "logit", "atanh"]
+
+# Short of the largest float, because PyTensor compares constants by their sums.
+_HUGE = 1e300
+_BELOW_ONE = float(np.nextafter(1, 0))
 
 
 class DefaultPrior(NamedTuple):
@@ -29,8 +36,8 @@ class Parameter:
     prior: DefaultPrior
     may_be_zero: bool = True
     in_evidence_units: bool = False
-    # Coactivation combines the channels' values as (Σ x^pooling)^(1/pooling); at 0 they share one.
-    pooling: Literal[0, 1, 2] = 0
+    # The power k with which coactive channels' values combine, as (Σ x^k)^(1/k). At 0 they share.
+    coactivation: Literal[0, 1, 2] = 0
     # Multiplying each parameter by k^time_power multiplies RT by k. Where that power is not 0, the
     # default prior is for a median RT of 1 s, and follows the data's.
     time_power: float = 0
@@ -39,6 +46,29 @@ class Parameter:
     # The default formulas with channels, and for detection, where those differ from `formula`.
     channel_formula: str = ""
     detection_formula: str = ""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The smallest and the largest value that it may take."""
+        lowest = 0.0 if self.may_be_zero else 1 / _HUGE
+        return {
+            "identity": (-_HUGE, _HUGE),
+            "log": (lowest, _HUGE),
+            "logit": (lowest, 1.0),
+            "atanh": (-_BELOW_ONE, _BELOW_ONE),
+        }[self.link]
+
+    def check(self, values: ArrayLike) -> None:
+        (lowest, highest), values = self.limits, np.atleast_1d(values)
+        outside = values[~((lowest <= values) & (values <= highest))]
+        if outside.size:
+            expected = {
+                "identity": "a finite number",
+                "log": "0 or more" if self.may_be_zero else "above 0",
+                "logit": "from 0 to 1",
+                "atanh": "between -1 and 1",
+            }[self.link]
+            raise InputError(f"{self.name} must be {expected}, but got {listing(outside)}.")
 
     @property
     def follows_time(self) -> bool:

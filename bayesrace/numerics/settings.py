@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Settings(NamedTuple):
-    """These travel as one array of integers, followed by each unit parameter's `pooling`."""
+    """These travel as one array of integers, followed by each unit parameter's `coactivation`."""
 
     truncated: int
     independent: int

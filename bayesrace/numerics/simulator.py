@@ -101,7 +101,7 @@ def _finish_together(units: Floats, rho: Floats, rng: np.random.Generator) -> Fl
 
 
 def _pooled(wiring: Wiring, units: Floats) -> Floats:
-    powers = [parameter.pooling for parameter in wiring.unit_parameters]
+    powers = [parameter.coactivation for parameter in wiring.unit_parameters]
     pairs = zip(units, powers, strict=True)
     return np.stack(
         [(x**power).sum(axis=0) ** (1 / power) if power else x[0] for x, power in pairs]

@@ -70,7 +70,9 @@ class Wiring:
             raise InputError("A plain race has no rule to break. Use 'logical' or 'coactive'.")
         if self.settled and self.architecture != "logical":
             raise InputError("Only 'logical' has channels that can settle on yes or no.")
-        if self.architecture == "coactive" and not any(x.pooling for x in self.kind.parameters):
+        if self.architecture == "coactive" and not any(
+            x.coactivation for x in self.kind.parameters
+        ):
             raise InputError(
                 f"The {self.accumulator} accumulator has no evidence that channels could add up, "
                 "so it cannot be coactive."
@@ -147,9 +149,9 @@ class Wiring:
         return slice(names.index(name), names.index(name) + names.count(name))
 
     def shares_across_channels(self, parameter: Parameter) -> bool:
-        """Whether pooling leaves room for only one value of this parameter per response."""
+        """Whether coactivation leaves room for only one value of this parameter per response."""
         pooled = self.architecture == "coactive" and parameter in self.unit_parameters
-        return pooled and not parameter.pooling
+        return pooled and not parameter.coactivation
 
     def case(self, rule: Any, response: Any, deadline: Any = np.inf, lone: Any = False) -> Indices:
         """Which circuits serve a trial, from its indices into `RULES` and the responses.
@@ -203,4 +205,6 @@ class Wiring:
             n_joint=self.n_joint,
             settled=self.settled,
         )
-        return np.array([*settings, *(x.pooling for x in self.unit_parameters)], dtype=np.int64)
+        return np.array(
+            [*settings, *(x.coactivation for x in self.unit_parameters)], dtype=np.int64
+        )

@@ -5,11 +5,6 @@ from pathlib import Path
 
 import pytensor
 
-from bayesrace.ops.distribution import RaceTrials
-from bayesrace.ops.public import Coactive, Logical, Race, Redundant
-
-__all__ = ["Coactive", "Logical", "Race", "RaceTrials", "Redundant"]
-
 # PyTensor needs no C compiler, but fails if it finds one that lacks Python's headers.
 if not Path(sysconfig.get_path("include"), "Python.h").exists():
     pytensor.config.cxx = ""

@@ -13,7 +13,6 @@ from pytensor.graph.utils import MissingInputError
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.architectures import RULES
 from bayesrace.numerics.parameters import Parameter
-from bayesrace.ops.checks import check_values
 from bayesrace.ops.distribution import as_numbers
 
 
@@ -23,7 +22,7 @@ def with_axes(parameter: Parameter, value: Any, axes: Sequence[str]) -> Any:
         value = pt.stacklists(value)
     if not isinstance(value, Variable):
         value = as_numbers(parameter.name, value)
-        check_values(parameter, value)
+        parameter.check(value)
     tensor = pt.as_tensor(value).astype("float64")
     if tensor.ndim > 1 + len(axes):
         raise InputError(

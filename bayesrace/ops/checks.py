@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from bayesrace.errors import InputError
 from bayesrace.numerics.architectures import NO_RESPONSE
 from bayesrace.numerics.packing import Floats, Indices
-from bayesrace.numerics.parameters import Parameter
 from bayesrace.numerics.wiring import Wiring
 
 VALID_TRIAL = (
@@ -21,35 +20,10 @@ VALID_TRIAL = (
     "withheld, comes before the deadline, and lies inside the window."
 )
 TOO_FEW_VALUES = "`slots` points beyond the end of `values`."
-# Short of the largest float, because PyTensor compares constants by their sums.
-_HUGE = 1e300
-
-
-def limits(parameter: Parameter) -> tuple[float, float]:
-    """The smallest and the largest value that a parameter may take."""
-    if parameter.link == "identity":
-        return -_HUGE, _HUGE
-    if parameter.link == "atanh":
-        return -1.0, 1.0
-    lowest = 0.0 if parameter.may_be_zero else 1 / _HUGE
-    return lowest, 1.0 if parameter.link == "logit" else _HUGE
-
-
-def check_values(parameter: Parameter, values: Floats) -> None:
-    lowest, highest = limits(parameter)
-    outside = values[~((lowest <= values) & (values <= highest))]
-    if outside.size:
-        positive = "at least 0" if parameter.may_be_zero else "above 0"
-        allowed = {"identity": "finite", "log": f"finite and {positive}"}
-        raise InputError(
-            f"{parameter.name} ({parameter.meaning}) must be "
-            f"{allowed.get(parameter.link, f'from {lowest:g} to 1')}, "
-            f"but is {outside[0]:g}."
-        )
 
 
 def slot_limits(wiring: Wiring) -> Floats:
-    return np.array([limits(parameter) for parameter in wiring.slot_parameters])
+    return np.array([parameter.limits for parameter in wiring.slot_parameters])
 
 
 @register_jitable

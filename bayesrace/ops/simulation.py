@@ -12,7 +12,7 @@ from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.simulator import simulate
 from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops.base import Function, WiredOp
-from bayesrace.ops.checks import TOO_FEW_VALUES, check_design, check_values
+from bayesrace.ops.checks import TOO_FEW_VALUES, check_design
 
 
 def _draw(
@@ -30,7 +30,7 @@ def _draw(
         raise InputError(TOO_FEW_VALUES)
     by_slot = values[slots.T]
     for parameter, row in zip(parameters, by_slot, strict=True):
-        check_values(parameter, row)
+        parameter.check(row)
     rng = np.random.default_rng(seed)
     return np.column_stack(
         simulate(wiring, by_slot[:, condition], rule[condition], rng, deadline[condition])

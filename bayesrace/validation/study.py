@@ -1,7 +1,6 @@
 """What every study shares: run its fits, keep each as it ends, and count those that went wrong."""
 
 import time
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bayesrace.api import Model
-from bayesrace.errors import ConvergenceWarning
+from bayesrace.errors import ConvergenceWarning, warn
 from bayesrace.fitter import Fitter
 from bayesrace.tasks.checkpoints import Checkpoint
 from bayesrace.tasks.running import Workers, check_workers, describe_error, run_tasks
@@ -67,7 +66,7 @@ class Study:
 
     def __post_init__(self) -> None:
         if self.failed or self.unconverged:
-            warnings.warn(self.account, ConvergenceWarning, stacklevel=4)
+            warn(self.account, ConvergenceWarning)
 
 
 def run_study(

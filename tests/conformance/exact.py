@@ -42,8 +42,8 @@ def race(finishes, response):
 
 def pool(wiring, members):
     return [
-        mp.fsum(x**parameter.pooling for x in xs) ** (mp.mpf(1) / parameter.pooling)
-        if parameter.pooling
+        mp.fsum(x**parameter.coactivation for x in xs) ** (mp.mpf(1) / parameter.coactivation)
+        if parameter.coactivation
         else xs[0]
         for parameter, xs in zip(wiring.unit_parameters, members.T, strict=True)
     ]

@@ -43,7 +43,7 @@ SETTLED_ACCURACY = 1e-6
 def wirings_of(accumulator):
     """A structure's usual accumulator meets every option. Others take the options in turn."""
     kind = ACCUMULATORS[accumulator]
-    can_pool = any(parameter.pooling for parameter in kind.parameters)
+    can_pool = any(parameter.coactivation for parameter in kind.parameters)
     for i, (architecture, channels, responses, breaking, settled) in enumerate(STRUCTURES):
         usual = accumulator == ("later" if architecture == "redundant" else "lba")
         every = usual and not (breaking and channels > 2)

@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 import pytest
 
 from bayesrace.numerics.architectures import RULES
-from bayesrace.ops import RaceTrials
+from bayesrace.ops.distribution import RaceTrials
 from conformance.examples import EXAMPLES
 from conformance.setups import WIRINGS, bind, by_slot, describe, draw_parameters, regime_trials
 

@@ -22,7 +22,7 @@ class Accumulator:
     """One kind of racer. Non-decision time, architectures and lapses are added around it.
 
     `drifts` describes each kind that it comes in, the default first: "truncated" always finishes,
-    and "untruncated" may not. If no parameter has `pooling`, it cannot be coactive.
+    and "untruncated" may not. If no parameter has `coactivation`, it cannot be coactive.
 
     `prepare(parameters, truncated)` turns a tuple of lanes into the `n_constants` lanes that do not
     depend on time.

@@ -139,11 +139,13 @@ def _simulate(
     rate = v + sv * rng.standard_normal(v.shape)
     if truncated:
         # Rejection would never end for a very negative v, so the second draw is by inversion.
-        redo = rate <= 0
-        log_quantile = log_ndtr(v[redo] / sv[redo]) - rng.standard_exponential(redo.sum())
-        rate[redo] = v[redo] - sv[redo] * ndtri_exp(log_quantile)
+        redo = np.flatnonzero(rate <= 0)
+        mean, sd = v.take(redo), sv.take(redo)
+        log_quantile = log_ndtr(mean / sd) - rng.standard_exponential(len(redo))
+        rate.put(redo, mean - sd * ndtri_exp(log_quantile))
     distance = B + A * rng.random(v.shape)
-    return np.divide(distance, rate, out=np.full(v.shape, np.inf), where=rate > 0)
+    with np.errstate(divide="ignore"):
+        return distance / np.maximum(rate, 0)
 
 
 LBA = Accumulator(
@@ -156,7 +158,7 @@ LBA = Accumulator(
             "match",
             DefaultPrior(2, 2, 2, 1, 0.5),
             in_evidence_units=True,
-            pooling=1,
+            coactivation=1,
             channel_formula="accumulator * present",
             detection_formula="channel",
         ),
@@ -168,7 +170,7 @@ LBA = Accumulator(
             DefaultPrior(1, 0.5, 0.3, 0.3, 0.15),
             may_be_zero=False,
             in_evidence_units=True,
-            pooling=2,
+            coactivation=2,
             detection_formula="1",
         ),
         Parameter(

@@ -97,7 +97,7 @@ WALD = Accumulator(
             "match",
             DefaultPrior(1.5, 0.7, 0.8, 0.4, 0.25),
             in_evidence_units=True,
-            pooling=1,
+            coactivation=1,
             time_power=-0.5,
             channel_formula="accumulator * present",
             detection_formula="channel",
@@ -110,7 +110,7 @@ WALD = Accumulator(
             DefaultPrior(1, 0.5, 0.3, 0.3, 0.15),
             may_be_zero=False,
             in_evidence_units=True,
-            pooling=2,
+            coactivation=2,
         ),
         Parameter(
             "B",
