@@ -1,6 +1,7 @@
 """Maximum-likelihood fits, their comparison and their files."""
 
 import copy
+import pickle
 from functools import cache
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import optimize, stats
 import bayesrace as br
 from bayesrace.cli import main
 from bayesrace.ml import search
+from bayesrace.ml.parts import Part, split
 
 CHANNELS = ["lower", "upper"]
 
@@ -367,3 +369,14 @@ def test_the_command_line_fits_and_compares(tmp_path, capsys):
     assert "Ranked by AIC" in capsys.readouterr().out
     assert main([*command, "--out", str(tmp_path / "no"), "--chains", "2"]) == 2
     assert "no use for --chains" in capsys.readouterr().err
+
+
+def test_a_part_that_was_sent_to_a_worker_is_searched_in_the_same_way():
+    design = br.Model.load("logical-breaking-joint").design(study())
+    part = Part(design, *split(design)[0], design.free)
+    with np.errstate(all="ignore"):
+        here, there = (
+            search.search(each, 2, np.random.default_rng(1))
+            for each in (part, pickle.loads(pickle.dumps(part)))
+        )
+    np.testing.assert_array_equal(there.x, here.x)

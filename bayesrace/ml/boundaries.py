@@ -107,7 +107,7 @@ def gather(design: Design, name: str, solved: list[Solved]) -> Cells:
         coefficients += to_coefficients @ linked
         weights = (basis @ to_coefficients).round(9)
         variance += np.vecdot(weights @ covariance, weights)
-        if isinstance(axes, CellAxes) or axes.parameter is EXTRA_NOISE:
+        if isinstance(axes, CellAxes) or axes.parameter == EXTRA_NOISE:
             boundary |= (weights[:, on_boundary] != 0).any(axis=1)
     estimable, identified = determined(basis, row_space(rows)), variance < _FLAT
     link = parameter.parameter.link

@@ -85,7 +85,7 @@ class Part:
         self._edge = None
         for axes in self.axes:
             self._constants[axes.places] = constants[axes.places]
-            if axes.parameter is EXTRA_NOISE:
+            if axes.parameter == EXTRA_NOISE:
                 self._edge = Edge(self.likelihood, axes.places)
         sizes = [axes.size for axes in self.axes]
         self.spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]))]

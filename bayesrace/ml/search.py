@@ -63,7 +63,7 @@ def _draw_values(axes: Axes, fastest: float, typical: float, rng: np.random.Gene
     centre = link.forward(parameter.typical(typical))
     spread = usual.sd * rng.normal() + usual.effect_sd * rng.normal(size=count)
     spread *= typical**parameter.time_power if parameter.link == "identity" else 1
-    side = rng.choice([-1, 1], count, p=[0.3, 0.7]) if parameter is RULE_FOLLOWING else 1
+    side = rng.choice([-1, 1], count, p=[0.3, 0.7]) if parameter == RULE_FOLLOWING else 1
     return link.inverse(side * (centre + 0.6 * spread))
 
 
@@ -76,7 +76,7 @@ def _coordinates(part: Part, parameter: Parameter) -> list[int]:
     return [
         i
         for axes, span in pairs
-        if axes.parameter is parameter
+        if axes.parameter == parameter
         for i in range(span.start, span.stop)
     ]
 
