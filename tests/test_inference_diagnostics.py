@@ -69,10 +69,11 @@ def test_independent_draws_converge():
         ({"change": lambda draws: draws.fill(0.1)}, "never moved"),
         ({"change": lambda draws: draws[0, :5, 0].fill(np.nan)}, "B[AND]"),
         (
-            {"change": lambda draws: np.add(draws[0, :, 1], 1, out=draws[0, :, 1])},
+            {"change": lambda draws: np.add(draws[0, :, 1], 0.5, out=draws[0, :, 1])},
             "1.01) on B[OR].",
         ),
-        ({"change": lambda draws: np.cumsum(draws, axis=1, out=draws)}, "fewer than 400 effective"),
+        ({"change": lambda draws: np.cumsum(draws, axis=1, out=draws)}, "move too slowly in B["),
+        ({"change": lambda draws: np.copyto(draws, lfilter([1], [1, -0.9], draws, 1))}, "than 400"),
         ({"divergences": 5}, "Raise target_accept"),
         ({"likelihood_error": 0.03}, "compress=False"),
         ({"likelihood_error": np.nan}, "compress=False"),
@@ -85,9 +86,9 @@ def test_a_failure_is_named(settings, words):
     assert words in found.advice
 
 
-def verdict(r_hat=1.0, ess=1000.0, divergences=0, error=0.0):
+def verdict(r_hat=1.0, ess=1000.0, divergences=0, error=0.0, count=1000):
     table = pd.DataFrame([("B", "all", r_hat, ess, ess)], columns=diagnose().table.columns)
-    return Diagnostics(table, divergences, 4000, (), error)
+    return Diagnostics(table, divergences, 4 * count, (), error)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +107,24 @@ def verdict(r_hat=1.0, ess=1000.0, divergences=0, error=0.0):
 )
 def test_the_remedy_fits_the_fault(found, most, run, remedy):
     assert choose_remedy(found, 1000, most, run) is remedy
+
+
+@pytest.mark.parametrize(
+    ("ess", "divergences", "count", "run", "remedy"),
+    [
+        (70, 0, 3000, 2, Remedy.NONE),
+        (70, 0, 3000, 1, Remedy.NEW_COORDINATES),
+        (10, 0, 1000, 2, Remedy.MORE_DRAWS),
+        (100, 0, 3000, 2, Remedy.MORE_DRAWS),
+        (300, 0, 10_000, 2, Remedy.NEW_COORDINATES),
+        (70, 50, 3000, 2, Remedy.SHORTER_STEPS),
+        (200, 40, 1000, MOST_RUNS, Remedy.MORE_DRAWS),
+        (200, 41, 1000, MOST_RUNS, Remedy.NONE),
+    ],
+)
+def test_a_fit_stops_early_only_if_it_is_hopeless(ess, divergences, count, run, remedy):
+    found = verdict(ess=ess, divergences=divergences, count=count)
+    assert choose_remedy(found, count, 10_000, run) is remedy
 
 
 @given(

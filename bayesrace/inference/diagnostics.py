@@ -1,5 +1,6 @@
 """Whether a fit's draws can be trusted, and what to do if not."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -13,6 +14,8 @@ from bayesrace.inference.mixing import MEASURES, mixing
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
 MOST_DIVERGENT = 0.001
+# Beyond this many draws for each effective one, the model is likelier at fault than the budget.
+SLOWEST_MIXING = 150
 # The SD over draws of the error in the total log-likelihood. To first order, it bounds how far,
 # in posterior SDs, any posterior mean can have moved.
 MOST_LIKELIHOOD_ERROR = 0.02
@@ -82,6 +85,11 @@ class Diagnostics:
         return self.divergences > MOST_DIVERGENT * self.n_draws
 
     @property
+    def too_slow(self) -> bool:
+        """By bulk ESS alone: that of the tails can rise tenfold from one check to the next."""
+        return self.min_ess_bulk < min(self.n_draws / SLOWEST_MIXING, LEAST_ESS)
+
+    @property
     def converged(self) -> bool:
         return not self._problems()
 
@@ -101,26 +109,16 @@ class Diagnostics:
         return self.advice
 
     def _problems(self) -> list[str]:
-        table, problems = self.table, []
+        problems = []
         if self.stuck_chains:
             problems.append(
                 f"Chain {listing(self.stuck_chains)} never moved. Try another seed, and check the "
                 "fixed values and priors."
             )
-        disagreeing = table[~(table["r_hat"] <= MOST_R_HAT)].sort_values("r_hat", ascending=False)
-        if len(disagreeing):
-            problems.append(
-                f"The chains disagree (R-hat above {MOST_R_HAT}) on {_names(disagreeing)}. "
-                "Ask for more draws. If that does not help, the data may allow two explanations: "
-                "simplify those parameters' formulas, or narrow their priors."
-            )
-        ess = np.minimum(table["ess_bulk"], table["ess_tail"])
-        scarce = table.assign(ess=ess)[~(ess >= LEAST_ESS)].sort_values("ess")
-        if len(scarce):
-            problems.append(
-                f"There are fewer than {LEAST_ESS} effective draws of {_names(scarce)}. "
-                "Ask for more draws."
-            )
+        elif self.too_slow:
+            problems.append(self._slowness())
+        else:
+            problems += self._shortfalls()
         if self.too_divergent:
             problems.append(
                 f"More than {MOST_DIVERGENT:.1%} of draws diverged, so part of the posterior may "
@@ -132,6 +130,33 @@ class Diagnostics:
                 "in log-likelihood). Fit again with compress=False."
             )
         return problems
+
+    def _slowness(self) -> str:
+        scarce = self.table[self.table["ess_bulk"] < LEAST_ESS].sort_values("ess_bulk")
+        return (
+            f"The chains move too slowly in {_names(scarce)}: converging would take about "
+            f"{LEAST_ESS / self.min_ess_bulk:.0f} times as many draws, or more. Usually the model "
+            "has two rival explanations of the trials, because it does not suit them or they are "
+            "too few. Try another model, simplify those parameters' formulas, or narrow their "
+            "priors. Ask for more draws only if you need this very model."
+        )
+
+    def _shortfalls(self) -> Iterator[str]:
+        table = self.table
+        disagreeing = table[~(table["r_hat"] <= MOST_R_HAT)].sort_values("r_hat", ascending=False)
+        if len(disagreeing):
+            yield (
+                f"The chains disagree (R-hat above {MOST_R_HAT}) on {_names(disagreeing)}. "
+                "Ask for more draws. If that does not help, the data may allow two explanations: "
+                "simplify those parameters' formulas, or narrow their priors."
+            )
+        ess = np.minimum(table["ess_bulk"], table["ess_tail"])
+        scarce = table.assign(ess=ess)[~(ess >= LEAST_ESS)].sort_values("ess")
+        if len(scarce):
+            yield (
+                f"There are fewer than {LEAST_ESS} effective draws of {_names(scarce)}. "
+                "Ask for more draws."
+            )
 
 
 def _names(rows: pd.DataFrame) -> str:

@@ -19,6 +19,8 @@ MOST_NUMBERS = 30_000_000
 FIRST_DRAWS = 1000
 # A run that could be restarted is first looked at after this many draws per chain.
 EARLY_DRAWS = 300
+# Runs that go on to converge can look hopeless after 1,000 draws per chain, but not after these.
+TELLING_DRAWS = 3000
 
 
 class Remedy(Enum):
@@ -68,7 +70,18 @@ def choose_remedy(found: Diagnostics, count: int, most: int | None, run: int) ->
     clear_excess = found.divergences > 1.5 * MOST_DIVERGENT * found.n_draws
     if may_restart and found.too_divergent and (clear_excess or wanted == count):
         return Remedy.SHORTER_STEPS
+    if _is_hopeless(found, count, most, run):
+        return Remedy.NONE
     # The first run's coordinates come from a short pilot, and are the likeliest fault.
     if may_restart and wanted > most and (run == 1 or count == most):
         return Remedy.NEW_COORDINATES
     return Remedy.MORE_DRAWS if count < min(wanted, most) else Remedy.NONE
+
+
+def _is_hopeless(found: Diagnostics, count: int, most: int, run: int) -> bool:
+    """Whether neither the rest of this run nor another like it would converge."""
+    if run == MOST_RUNS and found.divergences > MOST_DIVERGENT * found.n_draws * most / count:
+        return True
+    # After the first run, coordinates are about as good as they will get.
+    far_short = found.min_ess_bulk * most / count < LEAST_ESS / 1.5
+    return run > 1 and count >= min(TELLING_DRAWS, most) and found.too_slow and far_short
