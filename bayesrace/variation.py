@@ -6,11 +6,12 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 
-from bayesrace.data.table import fold
+from bayesrace.data.participants import may_name_people
+from bayesrace.data.records import from_frame
 from bayesrace.design.values import Values, as_table
 from bayesrace.errors import InputError, check_whole, listing
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.parameters import Parameter
+from bayesrace.numerics.parameters import CHANNEL_WEIGHT, Parameter
 
 
 def vary_values(
@@ -24,16 +25,18 @@ def vary_values(
     people = _name_people(participants)
     _check_request(parameters, values, between_sd, correlation)
     varied = dict(values)
-    # In the model's order, so that the order of a dict does not change what a seed gives.
-    for name in filter(between_sd.__contains__, parameters):
+    # With one stream, parameters that were varied in turn from one seed would move together.
+    streams = dict(zip(parameters, rng.spawn(len(parameters)), strict=True))
+    for name in between_sd:
         table = as_table(name, values[name])
         if "participant" in table:
             raise InputError(f"{name} already has participants. Give the group's values.")
         centre = table["value"].to_numpy(float, na_value=np.nan)
-        parameters[name].check(centre)
-        shared, own = (rng.standard_normal((len(people), n)) for n in (1, len(table)))
+        parameter = CHANNEL_WEIGHT if name == "q" and "channel" in table else parameters[name]
+        parameter.check(centre)
+        shared, own = (streams[name].standard_normal((len(people), n)) for n in (1, len(table)))
         shift = between_sd[name] * (correlation**0.5 * shared + (1 - correlation) ** 0.5 * own)
-        link = LINKS[parameters[name].link]
+        link = LINKS[parameter.link]
         with np.errstate(divide="ignore"):
             moved = link.inverse(link.forward(centre) + shift)
         value = np.where(np.isin(centre, link.ends), centre, moved).ravel()
@@ -43,13 +46,14 @@ def vary_values(
 
 def for_everyone(design: pd.DataFrame, values: Values) -> pd.DataFrame:
     """Give every row to each participant whom the values name, unless the design names its own."""
-    if not isinstance(values, Mapping) or "participant" in (fold(name) for name in design):
+    if not isinstance(values, Mapping):
         return design
     tables = [x for x in values.values() if isinstance(x, pd.DataFrame) and "participant" in x]
     names = [name for table in tables for name in table["participant"].dropna()]
-    if not names:
+    if not names or any(map(may_name_people, [*design.columns, *design.index.names])):
         return design
-    return pd.DataFrame({"participant": list(dict.fromkeys(names))}).merge(design, how="cross")
+    people = pd.DataFrame({"participant": list(dict.fromkeys(names))})
+    return people.merge(from_frame(design).frame, how="cross")
 
 
 def _name_people(participants: int | Sequence[str]) -> pd.DataFrame:

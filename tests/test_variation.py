@@ -51,3 +51,32 @@ def test_a_design_without_participants_goes_to_each_one_named():
 def test_bad_requests_are_refused(changes, message):
     with pytest.raises(br.InputError, match=message):
         MODEL.vary(**{"values": VALUES, "participants": 3, "between_sd": {"B": 0.2}} | changes)
+
+
+def test_parameters_varied_in_turn_with_one_seed_are_as_if_varied_at_once():
+    at_once = MODEL.vary(VALUES, 5, {"B": 0.2, "t0": 0.2}, seed=1)
+    in_turn = MODEL.vary(MODEL.vary(VALUES, 5, {"B": 0.2}, seed=1), 5, {"t0": 0.2}, seed=1)
+    for name in ("B", "t0"):
+        pd.testing.assert_frame_equal(in_turn[name], at_once[name])
+
+
+@pytest.mark.parametrize("weights", [[0.9, 0.5, 1], [2, 3, 1]])
+def test_the_weights_of_three_channels_vary_on_the_log_scale(weights):
+    n, q = 2000, pd.DataFrame({"channel": list("abc"), "value": weights})
+    varied = br.Model("logical", rule_breaking=True).vary({"q": q}, n, {"q": 0.3}, seed=1)["q"]
+    z = np.log(varied["value"].to_numpy().reshape(n, 3) / weights) / 0.3
+    np.testing.assert_allclose(np.cov(z.T), np.eye(3), atol=4 * (2 / n) ** 0.5)
+
+
+def test_a_design_that_names_its_people_some_other_way_is_not_given_to_everyone():
+    values = MODEL.vary(VALUES, ["a", "b"], {"B": 0.2}, seed=1)
+    design = pd.DataFrame({"participant": list("aabb"), "stimulus": ["left", "right"] * 2})
+    assert len(MODEL.simulate(design.set_index("participant"), values)) == 4
+    with pytest.raises(br.InputError, match="'subject' may say who"):
+        MODEL.simulate(design.rename(columns={"participant": "subject"}), values)
+
+
+def test_a_named_index_goes_to_everyone_with_its_rows():
+    values = MODEL.vary(VALUES, 2, {"B": 0.2}, seed=1)
+    design = pd.DataFrame({"stimulus": ["left", "right"], "cue": ["x", "y"]}).set_index("cue")
+    assert list(MODEL.simulate(design, values).frame["cue"]) == ["x", "y"] * 2

@@ -41,13 +41,12 @@ def read_participants(table: Table, name: str | None) -> pd.Categorical:
     return pd.Categorical(labels, categories=levels)
 
 
+def may_name_people(column: object) -> bool:
+    return bool(_NAMES_A_PERSON.fullmatch(re.sub(r"[\W_]", "", str(column)).lower()))
+
+
 def _refuse_to_pool(table: Table) -> None:
-    candidates = [
-        name
-        for name in table.frame
-        if _NAMES_A_PERSON.fullmatch(re.sub(r"[\W_]", "", name).lower())
-    ]
-    if candidates:
+    if candidates := list(filter(may_name_people, table.frame)):
         raise InputError(
             f"There is no column 'participant', but {quoted(candidates)} may say who did each "
             f"trial. Pass participant={candidates[0]!r} to use it, or participant=None if each "
