@@ -76,7 +76,7 @@ def prior_sensitivity(
 
 
 def _log_densities(target: Target, posterior: xr.Dataset) -> Floats:
-    """The top-level prior, and then the exact likelihood, by draw."""
+    """The top-level prior with its taper, and then the exact likelihood, by draw."""
     found = np.empty((2, count_draws(posterior)))
     for start in range(0, found.shape[1], _BATCH_DRAWS):
         draws = np.arange(start, min(start + _BATCH_DRAWS, found.shape[1]))
@@ -85,7 +85,9 @@ def _log_densities(target: Target, posterior: xr.Dataset) -> Floats:
             found[0, draws] = groups.log_stated_prior()
         else:
             found[0, draws] = groups.log_density(coefficients[:, :, None]).sum(axis=(1, 2))
-        found[1, draws] = [*map(target.likelihood.total, target.value_map(coefficients))]
+        values = target.value_map(coefficients)
+        found[0, draws] += target.hierarchy.taper.log_weights(values).sum(axis=1)
+        found[1, draws] = [*map(target.likelihood.total, values)]
     if not np.isfinite(found).all():
         raise InputError(
             "Some trials are impossible under some draws, so the likelihood cannot be scaled. "

@@ -4,6 +4,7 @@ import arviz as az
 import numpy as np
 import pytest
 import xarray as xr
+from detection_data import CHANNELS, QUIET, design
 from evidence_cases import BETWEEN_SD, LOG_CENTRES, SD, by_person, fitted, log_likelihood, study
 from scipy import stats
 from test_results_draws import known, make_known
@@ -51,6 +52,16 @@ def test_a_prior_that_the_data_contradict_is_diagnosed():
     contradicted = br.Model(**settings).fit(study(*SMALL), seed=1, cores=1, progress=False)
     assert br.prior_sensitivity(agreeable)["diagnosis"].item() == "✓"
     assert br.prior_sensitivity(contradicted)["diagnosis"].item() == "potential prior-data conflict"
+
+
+@pytest.mark.parametrize("pooling", ["partial", "complete"])
+def test_an_estimate_that_the_taper_holds_back_is_diagnosed(pooling):
+    held = {"mu": 2.5, "sigma": 0.5, "rho": 0, "lapse": 0.01, "omission": 0}
+    fixed, wide = [f"{name} = {x}" for name, x in held.items()], {"eta": br.Prior(-0.3, 5)}
+    model = br.Model("redundant", fixed=fixed, priors=wide, pooling=pooling)
+    trials = model.simulate(design(3, 8), held | {"eta": -0.47}, seed=1, channels=CHANNELS)
+    found = br.prior_sensitivity(model.fit(trials, cores=1, **QUIET))
+    assert found["diagnosis"].item() == "potential prior-data conflict"
 
 
 @pytest.mark.parametrize(("kind", "statistic"), [("full", "sd"), ("fixed", "median")])
