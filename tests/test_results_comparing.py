@@ -48,6 +48,12 @@ def test_differences_can_be_from_any_model(fits):
         br.compare(fits, reference="other")
 
 
+def test_a_narrow_terminal_still_shows_the_differences(fits):
+    table = br.compare(fits, by="participant")
+    with pd.option_context("display.max_columns", 4):
+        assert repr(table).splitlines()[0].split() == list(table)
+
+
 def test_a_bayes_factor_can_be_against_any_model():
     table = rank_by_evidence("abc", np.array([-5.0, -2, 900]), np.array([0.3, 0.4, 0]), "a")
     assert table["log_bf"].tolist() == [905, 3, 0]

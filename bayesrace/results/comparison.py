@@ -10,6 +10,11 @@ from bayesrace.results.rounding import rounded
 class Ranking(pd.DataFrame):
     """A notebook shows it rounded, under its legend. Tables made from it are plain DataFrames."""
 
+    def __repr__(self) -> str:
+        # A narrow terminal would otherwise drop the middle columns, where the differences are.
+        most = pd.get_option("display.max_rows")
+        return self.to_string(max_rows=most, show_dimensions="truncate")
+
     def _repr_html_(self) -> str | None:
         # One that was changed in place, or copied without its attributes, has no legend.
         if "criterion" not in self.attrs:
