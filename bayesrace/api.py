@@ -51,7 +51,8 @@ class Model(Fittable):
     formulas
         At most one per parameter, such as ``"B ~ accumulator * rule"``. The rest get defaults.
     priors
-        A `Prior` (or a dict of its fields) by parameter name. The rest get defaults.
+        A `Prior` (or a dict of its fields) by parameter name. The rest get defaults. With a full
+        covariance, ``"correlation": Prior(shape=1)`` sets the LKJ shape.
     fixed
         Values to hold, everywhere or in some cells: ``["A = 0", "p[rule=AND] = 1"]``.
     accumulator

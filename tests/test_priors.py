@@ -166,3 +166,22 @@ def test_a_files_shape_goes_with_its_full_covariance(tmp_path):
     path.write_text('architecture = "race"\ncovariance = "full"\npriors.correlation.shape = 1\n')
     assert "LKJ(1)" in repr(br.Model.load(path, lapse=False))
     assert not br.Model.load(path, covariance="diagonal").priors
+
+
+def test_many_unpooled_people_are_each_drawn_from_the_tapered_prior():
+    trials = FULL.simulate(design(200, 1), PAPER | {"lapse": 0}, seed=1, channels=CHANNELS)
+    model, rng = br.Model("redundant", pooling="none"), np.random.default_rng(1)
+    hierarchy, one = model.hierarchy(trials), np.random.default_rng(2)
+
+    def log_weights(coefficients):
+        return hierarchy.taper.log_weights(hierarchy.design.binding.value_map(coefficients))
+
+    stated = np.exp(log_weights(one.normal(*hierarchy.unpooled, (200, 200, hierarchy.design.size))))
+    expected = (stated * (stated < 1)).sum() / stated.sum()
+    source = Source.of(model, trials)
+    truths = source.truths(plans([source.design], 200, 3)[0], 20, 1)
+    simulated = np.array([truth.parameters.coefficients for truth in truths])
+    for drawn in (draw_coefficients(hierarchy, 20, rng), simulated):
+        logs = log_weights(drawn)
+        assert np.isfinite(logs).all()
+        assert (logs < 0).mean() == pytest.approx(expected, abs=4 * np.sqrt(expected / logs.size))

@@ -26,7 +26,7 @@ _TAKEN = {
     *(x.name for x in vars(shared).values() if isinstance(x, Parameter)),
     *UNIT_FACTORS,
     *("t", "rng", "rt", "response", "rule", "participant", "value", "chain", "draw", "trial"),
-    *("trials", "offset", "drift", "name", "observed", "shape", "size", "dims"),
+    *("trials", "offset", "drift", "name", "observed", "shape", "size", "dims", "correlation"),
 }
 
 

@@ -64,14 +64,15 @@ def draw_coefficients(hierarchy: Hierarchy, draws: int, rng: np.random.Generator
     coefficients = _model_of_coefficients(hierarchy)["coefficients"]
     # Plain Python: compiling would take seconds, and rewriting the LKJ graph looks for a BLAS.
     mode, shape = Mode("py", optimizer="None"), hierarchy.design.group_map.shape[:2]
-    kept = np.zeros((0, *shape))
+    tried, kept = np.zeros((0, *shape)), np.zeros((0, shape[0]), dtype=bool)
     for _ in range(_MOST_REDRAWS):
         drawn = np.reshape(
             pm.draw(coefficients, draws, random_seed=rng, mode=mode), (draws, *shape)
         )
-        kept = np.concatenate([kept, drawn[hierarchy.thin(drawn, rng)]])
-        if len(kept) >= draws:
-            return kept[:draws]
+        tried = np.concatenate([tried, drawn])
+        kept = np.concatenate([kept, hierarchy.thin(drawn, rng)])
+        if kept.sum(axis=0).min() >= draws:
+            return tried[np.argsort(~kept, axis=0, stable=True)[:draws], np.arange(shape[0])]
     raise InputError("Under these priors sigma + eta is seldom clear of 0. Narrow eta's prior.")
 
 

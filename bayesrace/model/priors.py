@@ -194,12 +194,17 @@ class Hierarchy:
         )
 
     def thin(self, coefficients: Floats, rng: np.random.Generator) -> np.ndarray:
-        """Which draws from the stated priors to keep, so that they follow the tapered one."""
-        kept = self.design.binding.admits(coefficients)
+        """By draw and participant, what to keep of the stated priors to follow the tapered one.
+
+        Unpooled participants are independent. Others are kept or dropped together.
+        """
         if self.taper:
             logs = self.taper.log_weights(self.design.binding.value_map(coefficients))
-            kept &= rng.random(len(kept)) < np.exp(logs.sum(axis=1))
-        return kept
+            logs = logs if self.pooling == "none" else logs.sum(axis=1, keepdims=True)
+            kept = rng.random(logs.shape) < np.exp(logs)
+        else:
+            kept = self.design.binding.admits(coefficients)[:, None]
+        return np.broadcast_to(kept, coefficients.shape[:2])
 
 
 def _for_median_rt(prior: Prior, parameter: Parameter, median: float) -> Prior:
