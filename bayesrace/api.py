@@ -29,7 +29,7 @@ from bayesrace.ml.steps import TwoStepDesign
 from bayesrace.ml_fit import MLFit
 from bayesrace.model.describing import describe
 from bayesrace.model.files import read_settings
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.simulator import simulate
 from bayesrace.results.predictions import Predictions, predict
 from bayesrace.tasks.running import Workers

@@ -14,7 +14,7 @@ from bayesrace.errors import ReliabilityWarning, check_whole, warn
 from bayesrace.fitter import Fittable
 from bayesrace.inference.diagnostics import Diagnostics
 from bayesrace.model.priors import Hierarchy
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.predictive import Predictive, describe_extent, describe_model
 from bayesrace.results import criteria
 from bayesrace.results.causes import classify_trials

@@ -13,7 +13,7 @@ from bayesrace.errors import ConvergenceWarning, InputError, ReliabilityWarning,
 from bayesrace.marginal import check_converged, marginal_likelihood
 from bayesrace.maximised import MaximisedFit
 from bayesrace.ml.information import rank_by_information
-from bayesrace.numerics.packing import Indices
+from bayesrace.numerics.arrays import Indices
 from bayesrace.results.alignment import align
 from bayesrace.results.comparison import Ranking
 from bayesrace.results.criteria import describe_unreliable, unreliable

@@ -11,7 +11,7 @@ from bayesrace.bayesian import BayesianFit
 from bayesrace.data import Trials
 from bayesrace.errors import ConvergenceWarning, InputError, listing, warn
 from bayesrace.fitter import Fittable, Fitter
-from bayesrace.numerics.packing import Indices
+from bayesrace.numerics.arrays import Indices
 from bayesrace.results.criteria import MOST_DRAWS, standard_error
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
 from bayesrace.results.folds import assign_folds

@@ -18,7 +18,7 @@ from bayesrace.ml.information import totals
 from bayesrace.ml.parts import free_rows, participant_of_condition
 from bayesrace.ml.reporting import participant_table, summary_table
 from bayesrace.ml.steps import INTERACTIONS, TwoStepDesign
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.predictive import Predictive, describe_extent, describe_model
 from bayesrace.results.designs import bind_design
 from bayesrace.results.display import CellTable

@@ -11,7 +11,7 @@ from bayesrace.data import Trials
 from bayesrace.design.binding import Binding
 from bayesrace.errors import ConvergenceWarning, check_seed, check_whole, count, warn
 from bayesrace.fitter import Fittable
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.results.held_out import check_held_out, score_table
 from bayesrace.results.predictions import Predictions, predict
 from bayesrace.results.ranking import grouping_columns

@@ -12,7 +12,7 @@ from bayesrace.errors import ConvergenceWarning, InputError, listing, warn
 from bayesrace.ml.information import totals
 from bayesrace.ml.nesting import check_nested
 from bayesrace.ml_fit import MLFit
-from bayesrace.numerics.packing import Indices
+from bayesrace.numerics.arrays import Indices
 from bayesrace.results.alignment import align
 from bayesrace.results.ranking import grouping_columns, within_groups
 

@@ -12,7 +12,7 @@ from bayesrace.errors import InputError
 from bayesrace.evidence.group import read_draws
 from bayesrace.fit import Fit
 from bayesrace.inference.target import Target
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.predictive import warn_unless_converged
 from bayesrace.results.display import CellTable
 from bayesrace.results.draws import count_draws

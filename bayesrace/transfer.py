@@ -13,7 +13,7 @@ from bayesrace.fit import Fit
 from bayesrace.fitter import Fitter
 from bayesrace.ml_fit import MLFit
 from bayesrace.model.specification import Specification
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.results.estimates import central_interval
 from bayesrace.results.held_out import check_held_out, score_table, total_score
 from bayesrace.results.predictions import Predictions

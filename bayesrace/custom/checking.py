@@ -11,8 +11,8 @@ import numpy as np
 from bayesrace.custom.tabulating import tabulate
 from bayesrace.errors import InputError
 from bayesrace.numerics.accumulators import Accumulator
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats
 
 _N_SETS = 12
 _PRIOR_SDS = 1.5

@@ -16,7 +16,7 @@ from bayesrace.custom.parameters import check_name, read_parameters
 from bayesrace.custom.tracing import Expression, trace
 from bayesrace.errors import InputError, listing, warn
 from bayesrace.numerics.accumulators import ACCUMULATORS, Accumulator
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.parameters import Parameter
 
 type Function = Callable[..., Any]

@@ -8,9 +8,9 @@ import numba
 import numpy as np
 
 from bayesrace.numerics.accumulators import Accumulator
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import CUBE, Kernel, allocating, renamed, source_key
 from bayesrace.numerics.lanes import WIDTH, load, load_many, store, where
-from bayesrace.numerics.packing import Floats
 
 
 class Table(NamedTuple):

@@ -12,9 +12,9 @@ from bayesrace.design.conditions import Conditions
 from bayesrace.design.levels import distinct
 from bayesrace.design.parameter import ParameterDesign
 from bayesrace.errors import InputError, listing
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.likelihood import Likelihood
 from bayesrace.numerics.links import FIXED, LINKS, ValueMap
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.wiring import Wiring
 
 # No column of trials can have this name, since headers lose their outer spaces.

@@ -12,8 +12,8 @@ from bayesrace.data.history import NO_TRIAL, previous_signals
 from bayesrace.design.levels import distinct
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.architectures import RULES
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.likelihood import Likelihood
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.parameters import CORRELATION, EXTRA_NOISE, NON_DECISION_TIME, Parameter
 from bayesrace.numerics.wiring import Wiring
 

@@ -16,7 +16,7 @@ from bayesrace.design.parameter import ParameterDesign
 from bayesrace.design.scale import check_scale
 from bayesrace.design.suitability import wire
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.wiring import Wiring
 
 

@@ -16,7 +16,7 @@ from scipy.linalg import solve_triangular
 from bayesrace.design.formulas import Term
 from bayesrace.design.levels import distinct, is_factor, labels
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 MOST_ENCODED_COLUMNS = 1000
 MOST_COEFFICIENTS = 150

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesrace.design.levels import is_factor, label, labels
 from bayesrace.errors import InputError, listing
 from bayesrace.numerics.architectures import RULES
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _FIXING = re.compile(rf"\s*(\w+)\s*(?:\[(.*)\]\s*)?=\s*({_NUMBER})\s*")

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 
-from bayesrace.numerics.packing import Indices
+from bayesrace.numerics.arrays import Indices
 
 # A covariate with more values than this is reported at its mean, and one SD to either side.
 _MOST_REPORTED_VALUES = 5

@@ -12,7 +12,7 @@ from bayesrace.design.fixing import Fixing, fixed_values
 from bayesrace.design.formulas import Formula, Term, with_implied_terms
 from bayesrace.design.levels import describe_cells, distinct, is_factor, reported_cells
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.parameters import Parameter
 
 # Cells are encoded this many at a time, since a covariate can make each trial a cell.

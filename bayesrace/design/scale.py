@@ -12,7 +12,7 @@ import pandas as pd
 from bayesrace.design.levels import distinct
 from bayesrace.design.parameter import ParameterDesign, is_between
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 _NEGLIGIBLE = 1e-7
 

@@ -11,7 +11,7 @@ from bayesrace.design.binding import spread_left
 from bayesrace.design.conditions import Conditions
 from bayesrace.design.levels import describe_cells, distinct
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.parameters import CORRELATION
 from bayesrace.numerics.wiring import Wiring
 

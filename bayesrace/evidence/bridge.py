@@ -6,7 +6,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import optimize, special
 
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 
 class Estimate(NamedTuple):

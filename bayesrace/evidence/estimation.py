@@ -18,7 +18,7 @@ from bayesrace.evidence.bridge import Estimate, bridge
 from bayesrace.evidence.group import Groups, read_draws
 from bayesrace.evidence.proposal import Proposal, Units
 from bayesrace.inference.target import Target
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 
 # An error of e rests on about 1/e² draws. Beyond this, they are too few to tell the error itself.
 MOST_ERROR = 0.25

@@ -9,7 +9,7 @@ from scipy import special
 
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import SD_SHAPE
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.results.draws import recover_coefficients, select
 from bayesrace.results.population import correlation_matrices
 

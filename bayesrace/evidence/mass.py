@@ -6,7 +6,7 @@ from bayesrace.errors import InputError
 from bayesrace.evidence.bridge import Estimate
 from bayesrace.evidence.group import Groups
 from bayesrace.inference.target import Target
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 _BATCH, _FEWEST_DRAWS, _MOST_DRAWS = 200, 2000, 200_000
 # Draws go on until each log's error is this small; it must end up below the second.

@@ -11,7 +11,7 @@ import numpy as np
 from bayesrace.evidence.group import Groups, log_diagonal, log_standard_normal
 from bayesrace.inference.approximation import Approximation
 from bayesrace.inference.bends import Bends
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesrace.inference.target import Target
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

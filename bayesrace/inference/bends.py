@@ -11,8 +11,8 @@ from scipy.special import logsumexp, softmax
 from bayesrace.design.conditions import UNIT_FACTORS
 from bayesrace.design.design import Design
 from bayesrace.design.levels import describe_cells, is_factor
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.bending import N_TERMS
-from bayesrace.numerics.packing import Floats
 
 _MOST_BENDS = 4
 _LEAST_WEIGHT = 1e-4

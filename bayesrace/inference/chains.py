@@ -13,7 +13,7 @@ from nutpie.compile_pymc import CompiledPyMCModel
 
 from bayesrace.inference.coordinates import Coordinates, Parameters
 from bayesrace.inference.density import address_table
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 STATISTICS = (
     "diverging",

@@ -5,7 +5,7 @@ import numpy as np
 from bayesrace.errors import InputError, listing
 from bayesrace.inference.approximation import positive_part
 from bayesrace.inference.target import Target
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 _DIFFERENCE_STEP = 1e-5
 

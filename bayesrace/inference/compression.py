@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.likelihood import Likelihood
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.quadrature import gauss_rules, recurrences
 
 ORDERS = (3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48)

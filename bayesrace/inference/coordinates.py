@@ -10,9 +10,9 @@ from bayesrace.errors import FitError
 from bayesrace.inference.approximation import Approximation
 from bayesrace.inference.density import Density, compiled_density
 from bayesrace.inference.target import Target
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.bending import N_TERMS
 from bayesrace.numerics.links import as_entries
-from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.participants import in_lanes
 
 

@@ -9,7 +9,7 @@ from bayesrace.inference.climbing import climb, derivatives, highest
 from bayesrace.inference.modes import first_guess, search
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import SD_SHAPE
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 
 def approximate(target: Target, rng: np.random.Generator) -> Approximation:

@@ -6,7 +6,7 @@ The numbers are ArviZ's. It takes one variable at a time, which would be a fifth
 import numpy as np
 from scipy import fft, special
 
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 MEASURES = ("r_hat", "ess_bulk", "ess_tail")
 _CHUNK = 16

@@ -9,8 +9,8 @@ import pandas as pd
 from bayesrace.design.design import Design
 from bayesrace.inference.climbing import climb, highest
 from bayesrace.inference.target import Target
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats
 
 _RANDOM_STARTS = 2
 _STEPS, _HELD_STEPS = 30, 12

@@ -28,7 +28,7 @@ from bayesrace.inference.progress import Progress
 from bayesrace.inference.settings import Settings
 from bayesrace.inference.target import Target
 from bayesrace.model.priors import Hierarchy
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.parameters import NON_DECISION_TIME
 
 _TUNE = 150

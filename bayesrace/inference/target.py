@@ -9,9 +9,9 @@ from scipy import sparse
 
 from bayesrace.inference.bends import Bends
 from bayesrace.model.priors import Hierarchy
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.likelihood import Likelihood
 from bayesrace.numerics.links import ValueMap
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.participants import coefficient_kernel
 
 

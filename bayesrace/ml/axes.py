@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy import linalg, special
 
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.parameters import Parameter
 
 # The search takes these for infinity, and for 0 in a parameter that cannot be 0.

@@ -10,8 +10,8 @@ from bayesrace.ml.axes import Axes, CellAxes, determined, row_space
 from bayesrace.ml.newton import Summit, derivatives
 from bayesrace.ml.parts import Part
 from bayesrace.ml.search import INDIFFERENT, moved, on_limit
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.parameters import EXTRA_NOISE
 
 # A variance, on the search's logarithmic scales, beyond which the likelihood counts as flat.

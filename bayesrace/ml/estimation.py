@@ -16,7 +16,7 @@ from bayesrace.ml.newton import Summit
 from bayesrace.ml.parts import Part, split
 from bayesrace.ml.search import SETTLED, draw_start, search
 from bayesrace.ml.steps import TwoStepDesign, doubt_second_step
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.tasks.running import Workers, run_tasks
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 from scipy.special import log_softmax
 
 from bayesrace.errors import InputError, ReliabilityWarning, listing, warn
-from bayesrace.numerics.packing import Indices
+from bayesrace.numerics.arrays import Indices
 
 
 def totals(estimates: xr.Dataset, rows: Indices, name: str) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from bayesrace.errors import InputError
 from bayesrace.ml.axes import to_link
 from bayesrace.ml.parts import basis_rows, participant_of_condition, slots_of
 from bayesrace.ml.steps import TwoStepDesign
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.links import FIXED, LINKS
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.parameters import Parameter
 
 # What a model without one of these parameters amounts to. Without p, any q will do.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesrace.ml.parts import Part
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 _FORWARD_STEP, _CENTRAL_STEP = 1e-6, 1e-5
 _LONGEST_STEP = 1.5

@@ -15,8 +15,8 @@ from bayesrace.design.binding import Binding
 from bayesrace.design.design import Design
 from bayesrace.ml.axes import Axes
 from bayesrace.ml.spread import Edge
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.links import FIXED
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.parameters import EXTRA_NOISE
 
 

@@ -8,8 +8,8 @@ from bayesrace.design.design import Design
 from bayesrace.design.levels import distinct
 from bayesrace.design.parameter import ParameterDesign
 from bayesrace.ml.axes import NEGLIGIBLE
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats
 from bayesrace.results.tables import clear_of, count_trials, group_level_predictors, stack_cells
 
 _BY_PARTICIPANT = ("trials", "estimate", "boundary", "identified")

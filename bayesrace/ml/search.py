@@ -7,8 +7,8 @@ import numpy as np
 from bayesrace.ml.axes import Axes
 from bayesrace.ml.newton import Summit, climb
 from bayesrace.ml.parts import Part
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.parameters import FIRST_CHANNEL, RULE_FOLLOWING, Parameter
 
 # All in units of log-likelihood. A search has converged if a further step promises under SETTLED.

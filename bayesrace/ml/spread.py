@@ -5,8 +5,8 @@ There a rate has no spread, and one that equals a trial's 1/RT makes the likelih
 
 import numpy as np
 
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.likelihood import Likelihood
-from bayesrace.numerics.packing import Floats, Indices
 
 # The search takes this share of sigma for the 0 of sigma + eta.
 LEAST_SHARE = 0.05

@@ -8,8 +8,8 @@ from bayesrace.ml.axes import determined, row_space
 from bayesrace.ml.boundaries import Cells
 from bayesrace.ml.parts import Part, free_rows, participant_of_condition, slots_of
 from bayesrace.numerics.architectures import RULES
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.links import FIXED
-from bayesrace.numerics.packing import Floats, Indices
 
 INTERACTIONS = ("rho", "eta")
 _JOINTLY = "Fit jointly, without two_step (--two-step)."

@@ -11,8 +11,8 @@ from bayesrace.design.design import Design
 from bayesrace.design.levels import describe_cells
 from bayesrace.errors import InputError
 from bayesrace.model.priors import SD_SHAPE, Hierarchy
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.taper import ONSET, WIDTH, Taper
 from bayesrace.ops.distribution import RaceTrials
 

@@ -11,8 +11,8 @@ import numpy as np
 from bayesrace.design.design import Design
 from bayesrace.design.formulas import Term
 from bayesrace.errors import InputError, listing
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.parameters import CHANNEL_WEIGHT, DefaultPrior, Parameter
 from bayesrace.numerics.taper import Taper
 

@@ -18,7 +18,7 @@ from bayesrace.results.estimates import ratio
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayesrace.numerics.packing import Floats
+    from bayesrace.numerics.arrays import Floats
     from bayesrace.plots.grouping import Participants
 
 # Each link, its slope, and the model under which the contrast is 0.

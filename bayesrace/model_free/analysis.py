@@ -17,7 +17,7 @@ from bayesrace.model_free.samples import Samples
 from bayesrace.results.estimates import mean_of_existing, ratio
 
 if TYPE_CHECKING:
-    from bayesrace.numerics.packing import Floats
+    from bayesrace.numerics.arrays import Floats
     from bayesrace.plots.grouping import Participants
     from bayesrace.plots.measures import Curves
 

@@ -16,7 +16,7 @@ from bayesrace.errors import InputError, listing
 from bayesrace.model_free.samples import Cell
 
 if TYPE_CHECKING:
-    from bayesrace.numerics.packing import Indices
+    from bayesrace.numerics.arrays import Indices
 
 type Columns = str | Sequence[str] | None
 

@@ -22,7 +22,7 @@ from bayesrace.results.estimates import ratio
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayesrace.numerics.packing import Floats, Indices
+    from bayesrace.numerics.arrays import Floats, Indices
     from bayesrace.plots.grouping import Participants
     from bayesrace.plots.measures import Curves
 

@@ -26,7 +26,7 @@ from bayesrace.results.estimates import mean_of_existing, ratio
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayesrace.numerics.packing import Floats, Indices
+    from bayesrace.numerics.arrays import Floats, Indices
     from bayesrace.plots.grouping import Participants
 
 # What the previous trial held. The codes are bits, one for each channel.

@@ -23,7 +23,7 @@ from bayesrace.results.estimates import ratio
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayesrace.numerics.packing import Floats
+    from bayesrace.numerics.arrays import Floats
     from bayesrace.plots.grouping import Participants
 
 QUANTILES = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3)

@@ -17,7 +17,7 @@ from bayesrace.errors import InputError, check_probability
 from bayesrace.results.estimates import Estimates, central_interval
 
 if TYPE_CHECKING:
-    from bayesrace.numerics.packing import Floats, Indices
+    from bayesrace.numerics.arrays import Floats, Indices
     from bayesrace.predictive import Predictive
     from bayesrace.results.predictions import Predictions
 

@@ -19,7 +19,7 @@ from bayesrace.results.estimates import mean_of_existing, ratio
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayesrace.numerics.packing import Floats
+    from bayesrace.numerics.arrays import Floats
     from bayesrace.plots.grouping import Participants
     from bayesrace.plots.measures import Curves
 

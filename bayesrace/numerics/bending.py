@@ -12,9 +12,9 @@ bend is applied afterwards. As there, any numbers give an exact sampler, and lan
 
 from typing import Any
 
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import inline, routine
 from bayesrace.numerics.lanes import Lanes, full, load, load_many, store
-from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.special import add_to, exp, log, maximum
 from bayesrace.numerics.whitening import triangle
 

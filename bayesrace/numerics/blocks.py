@@ -1,8 +1,8 @@
 """What happens before a block's rows and after them: from slots to racers' parameters, and back."""
 
+from bayesrace.numerics.arrays import Indices
 from bayesrace.numerics.compilation import inline
 from bayesrace.numerics.lanes import ROW_BYTES, Lanes, Mask, full, load, sqrt, store, where
-from bayesrace.numerics.packing import Indices
 from bayesrace.numerics.racers import GRADIENT, PARAMETERS, part_of, prepare
 from bayesrace.numerics.settings import N_SETTINGS, PLACE, Machine
 from bayesrace.numerics.special import add_to

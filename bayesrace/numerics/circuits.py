@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from bayesrace.numerics.arrays import Indices
 
 # The first registers. A guess has a survivor function and a density; if one circuit serves both
 # responses, each has a flag. Then come (x, 1 - x) for each probability, what racers give jointly,
@@ -54,7 +55,7 @@ N_FORWARD, N_STEPS, N_INPUTS, N_RACERS, JOINT, KIND, PARTNER, _N_COLUMNS = range
 DERIVATIVE = 3
 
 
-def record(circuits: Sequence[Circuit], first_racer: int, n_racers: int) -> NDArray[np.int64]:
+def record(circuits: Sequence[Circuit], first_racer: int, n_racers: int) -> Indices:
     """For each circuit, steps that compute its result, and then steps for its derivatives."""
     n_inputs = first_racer + 3 * n_racers
     tapes = [_Tape(circuit.result, n_inputs) for circuit in circuits]

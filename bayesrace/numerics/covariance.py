@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import allocating
-from bayesrace.numerics.packing import Floats
 
 
 @allocating

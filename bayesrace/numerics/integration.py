@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.polynomial import legendre
 
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import inline
 from bayesrace.numerics.lanes import Lanes
-from bayesrace.numerics.packing import Floats
 
 # Integrals run over x = t / (t + _MIDDLE), which brings the longest wait to 1.
 _MIDDLE = 0.4

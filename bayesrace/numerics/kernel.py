@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from bayesrace.numerics import correlated, settled, spans
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.blocks import finish, start
 from bayesrace.numerics.circuits import (
     AT,
@@ -28,7 +29,7 @@ from bayesrace.numerics.compilation import (
     routine,
 )
 from bayesrace.numerics.lanes import ROW_BYTES, WIDTH, align_stack, full, load, store, total, where
-from bayesrace.numerics.packing import LAYOUT_TYPES, N_FIELDS, WEIGHT, Floats, Indices
+from bayesrace.numerics.packing import LAYOUT_TYPES, N_FIELDS, WEIGHT
 from bayesrace.numerics.rows import LOGARITHMS, NOTHING, SAFELY_POSITIVE, evaluate_rows
 from bayesrace.numerics.settings import PLACE, Machine
 from bayesrace.numerics.special import scratch

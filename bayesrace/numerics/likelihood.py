@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.kernel import likelihood_kernel
-from bayesrace.numerics.packing import Floats, Indices, by_trial, packer
+from bayesrace.numerics.packing import by_trial, packer
 from bayesrace.numerics.racers import racer_kernel
 from bayesrace.numerics.wiring import Wiring
 

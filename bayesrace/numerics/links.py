@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse, special
 
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.compilation import INDEX_MATRIX, INDEX_VECTOR, VECTOR, allocating
-from bayesrace.numerics.packing import Floats, Indices
 
 
 class LinkFunctions(NamedTuple):

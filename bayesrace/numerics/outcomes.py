@@ -14,8 +14,8 @@ from bayesrace.numerics.architectures import (
     mixture,
     race,
 )
+from bayesrace.numerics.arrays import Indices
 from bayesrace.numerics.circuits import FIRST_PROBABILITY, ONE, ZERO, Circuit, Term, record
-from bayesrace.numerics.packing import Indices
 
 _PAIR_MODES = {
     "OR": (circuits.FIRST_DENSITY, circuits.FIRST_SURVIVOR),

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.compilation import (
     CUBE,
     INDEX_CUBE,
@@ -23,9 +23,6 @@ from bayesrace.numerics.compilation import (
 )
 from bayesrace.numerics.lanes import WIDTH
 from bayesrace.numerics.settings import PLACE
-
-type Floats = NDArray[np.float64]
-type Indices = NDArray[np.int64]
 
 # What is stored for each point, and how many fields that is. The detail of a span is its start, and
 # that of a response of settled channels is 1 for no.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.bending import (
     N_TERMS,
     bend,
@@ -27,7 +28,6 @@ from bayesrace.numerics.covariance import correlations, precision_of, pull_back_
 from bayesrace.numerics.kernel import PROBLEM_TYPES, likelihood_kernel
 from bayesrace.numerics.lanes import WIDTH, load, store, total, where
 from bayesrace.numerics.links import SPARSE_TYPES, VALUE_MAP_TYPES, invert_links, multiply
-from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.special import scratch
 from bayesrace.numerics.taper import TAPER_TYPES, add_taper
 from bayesrace.numerics.whitening import (

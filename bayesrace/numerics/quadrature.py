@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.compilation import INDEX_VECTOR, VECTOR, Kernel, allocating
-from bayesrace.numerics.packing import Floats, Indices
 
 
 @allocating

@@ -7,6 +7,7 @@ logarithms, by the same steps. There is no floor.
 import numpy as np
 
 from bayesrace.numerics import correlated, settled
+from bayesrace.numerics.arrays import Indices
 from bayesrace.numerics.circuits import (
     FIRST_PROBABILITY,
     JOINT,
@@ -22,7 +23,7 @@ from bayesrace.numerics.circuits import (
 )
 from bayesrace.numerics.compilation import inline, routine
 from bayesrace.numerics.lanes import ROW_BYTES, Lanes, align_stack, any_lane, load, store, where
-from bayesrace.numerics.packing import DETAIL, FOREVER, N_FIELDS, TIME, WEIGHT, Indices
+from bayesrace.numerics.packing import DETAIL, FOREVER, N_FIELDS, TIME, WEIGHT
 from bayesrace.numerics.racers import LOG_SCALE, advance, part_of, pull_back
 from bayesrace.numerics.settings import Machine
 from bayesrace.numerics.special import add_to, exp, log

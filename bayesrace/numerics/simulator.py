@@ -7,7 +7,8 @@ import numpy as np
 from bayesrace.errors import InputError
 from bayesrace.numerics.accumulators.later import finishing_time
 from bayesrace.numerics.architectures import NO_RESPONSE, RULES
-from bayesrace.numerics.packing import FOREVER, Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
+from bayesrace.numerics.packing import FOREVER
 from bayesrace.numerics.wiring import Wiring
 
 # A window's trials are drawn again until they fall inside it: this often, and this many at a time.

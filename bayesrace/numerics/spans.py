@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from bayesrace.numerics.arrays import Indices
 from bayesrace.numerics.circuits import DROP, JOINT, KIND, N_RACERS, PARTNER, SETTLED, UNTIL
 from bayesrace.numerics.compilation import inline, routine
 from bayesrace.numerics.integration import compressed, expanded, kronrod_rule
@@ -21,7 +22,7 @@ from bayesrace.numerics.lanes import (
     store,
     where,
 )
-from bayesrace.numerics.packing import DETAIL, FOREVER, N_FIELDS, TIME, WEIGHT, Indices
+from bayesrace.numerics.packing import DETAIL, FOREVER, N_FIELDS, TIME, WEIGHT
 from bayesrace.numerics.racers import start_time
 from bayesrace.numerics.rows import NOTHING, SAFELY_POSITIVE, SHARES, evaluate_rows
 from bayesrace.numerics.settings import Machine

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from decimal import Decimal, localcontext
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import allocating, inline
 from bayesrace.numerics.lanes import (
     WIDTH,
@@ -127,12 +127,12 @@ def tail_ratios(z: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def add_to(array: NDArray[np.float64] | int, row: int, value: Lanes) -> None:
+def add_to(array: Floats | int, row: int, value: Lanes) -> None:
     store(array, row, load(array, row) + value)
 
 
 @allocating
-def scratch(rows: int) -> NDArray[np.float64]:
+def scratch(rows: int) -> Floats:
     """Uninitialised rows of lanes that start on a cache line."""
     memory = np.empty(rows * WIDTH + 8)
     start = -(np.int64(memory.ctypes.data) // 8) % 8

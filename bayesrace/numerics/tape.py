@@ -1,9 +1,9 @@
 """Run a recorded circuit, on plain numbers or on their logarithms."""
 
+from bayesrace.numerics.arrays import Indices
 from bayesrace.numerics.circuits import DERIVATIVE, N_INPUTS
 from bayesrace.numerics.compilation import inline, routine
 from bayesrace.numerics.lanes import Lanes, full, load, store, where
-from bayesrace.numerics.packing import Indices
 from bayesrace.numerics.special import exp, log, log_add, minimum
 
 # A derivative this large belongs to a term whose weight is 0, or as good as; keep it finite.

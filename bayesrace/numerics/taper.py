@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.compilation import INDEX_MATRIX, routine
 from bayesrace.numerics.links import FIXED, ValueMap
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.numerics.wiring import Wiring
 
 ONSET, WIDTH = 0.5, 0.5

@@ -9,9 +9,9 @@ Lanes are participants. Triangular matrices are packed by rows.
 
 from typing import Any
 
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import inline, routine
 from bayesrace.numerics.lanes import Lanes, full, load, sqrt, store, total, where
-from bayesrace.numerics.packing import Floats
 from bayesrace.numerics.special import add_to, log
 
 

@@ -10,8 +10,9 @@ from bayesrace.errors import InputError
 from bayesrace.numerics.accumulators import ACCUMULATORS, Accumulator
 from bayesrace.numerics.accumulators.later import LATER
 from bayesrace.numerics.architectures import RULES
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.outcomes import Recorder
-from bayesrace.numerics.packing import KEEPS_UNANSWERED, N_FLAGS, NEVER, SIMPLE, Floats, Indices
+from bayesrace.numerics.packing import KEEPS_UNANSWERED, N_FLAGS, NEVER, SIMPLE
 from bayesrace.numerics.parameters import (
     CHANNEL_WEIGHT,
     CORRELATION,

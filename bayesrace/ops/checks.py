@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayesrace.errors import InputError
 from bayesrace.numerics.architectures import NO_RESPONSE
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.wiring import Wiring
 
 VALID_TRIAL = (

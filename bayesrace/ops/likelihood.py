@@ -16,15 +16,9 @@ from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize, register_specialize
 
 from bayesrace.errors import InputError
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.kernel import likelihood_kernel
-from bayesrace.numerics.packing import (
-    KEEPS_UNANSWERED,
-    LAYOUT_TYPES,
-    Floats,
-    Indices,
-    by_trial,
-    packer,
-)
+from bayesrace.numerics.packing import KEEPS_UNANSWERED, LAYOUT_TYPES, by_trial, packer
 from bayesrace.numerics.racers import racer_kernel
 from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops.base import Function, WiredOp

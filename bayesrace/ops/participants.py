@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph import Variable
 
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.participants import DATA_TYPES, GROUP_TYPES, participant_kernel
 from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops.base import Function, WiredOp

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply
 
 from bayesrace.errors import InputError
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.simulator import simulate
 from bayesrace.numerics.wiring import Wiring
 from bayesrace.ops.base import Function, WiredOp

@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bayesrace.data import Trials
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.plots import curves
 from bayesrace.plots.curves import COLOURS, draw_points, marker_key, prediction_keys
 from bayesrace.plots.grouping import Columns, Grouping, Participants, name_people

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesrace.data import Trials
 from bayesrace.design.levels import distinct, is_factor, label, labels
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.packing import Indices
+from bayesrace.numerics.arrays import Indices
 from bayesrace.results.predictions import Predictions
 
 type Participants = str | int | Iterable[str | int] | None

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from bayesrace.errors import InputError
-from bayesrace.numerics.packing import Indices
+from bayesrace.numerics.arrays import Indices
 from bayesrace.plots.grouping import Grouping
 
 MOST_PANELS = 120

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bayesrace.design.levels import label
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.plots import curves
 from bayesrace.plots.curves import COLOURS
 from bayesrace.plots.grouping import name_people

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesrace.errors import InputError, check_probability
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.plots.grouping import Grouping
 from bayesrace.results.estimates import (
     Estimates,

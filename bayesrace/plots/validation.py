@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bayesrace.errors import InputError, count
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.plots.curves import COLOURS
 from bayesrace.plots.layout import MOST_PANELS, TEXT, Keys, Layout, Panel
 

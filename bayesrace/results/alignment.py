@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from bayesrace.data import Trials
 from bayesrace.design.levels import labels
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 
 # What a likelihood is the probability of. Models may differ in every other column.
 _IDENTITY = ("participant", "response", "rt")

@@ -8,8 +8,8 @@ from scipy.special import softmax
 
 from bayesrace.design.binding import Binding
 from bayesrace.errors import InputError
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.likelihood import Likelihood
-from bayesrace.numerics.packing import Floats
 from bayesrace.results.tables import clear_of
 from bayesrace.results.threads import in_threads
 

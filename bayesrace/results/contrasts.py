@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrace.errors import listing
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.results.quantities import Quantity
 from bayesrace.results.tables import (
     STAND_INS,

@@ -8,7 +8,7 @@ import xarray as xr
 
 from bayesrace.design.design import Design
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.results.draws import count_draws, recover_coefficients, spread_draws
 from bayesrace.results.pointwise import map_chunks
 from bayesrace.results.psis import LEAST_DRAWS, good_k, leave_one_out

@@ -9,8 +9,8 @@ from bayesrace.design.design import Design
 from bayesrace.design.levels import describe_cells
 from bayesrace.design.parameter import ParameterDesign
 from bayesrace.errors import InputError, listing
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats, Indices
 
 type Labels = Mapping[str, Sequence[str]]
 

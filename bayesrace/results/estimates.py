@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from bayesrace.numerics.packing import Floats
+    from bayesrace.numerics.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

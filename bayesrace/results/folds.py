@@ -5,7 +5,7 @@ import numpy as np
 from bayesrace.data import Trials
 from bayesrace.design.levels import distinct, is_factor
 from bayesrace.errors import InputError, check_whole, listing
-from bayesrace.numerics.packing import Indices
+from bayesrace.numerics.arrays import Indices
 
 
 def assign_folds(trials: Trials, k: int, seed: int) -> Indices:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesrace.data import Trials
 from bayesrace.errors import InputError, ReliabilityWarning, listing, warn
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.results.criteria import standard_error
 from bayesrace.results.ranking import within_groups
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesrace.design.binding import Binding
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.likelihood import Likelihood
 from bayesrace.numerics.links import ValueMap
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.results.threads import in_threads
 
 # Enough trials that Python's cost per call is small beside the kernel's.

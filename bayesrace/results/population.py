@@ -9,7 +9,7 @@ from scipy.special import roots_hermitenorm
 from bayesrace.design.design import Design
 from bayesrace.inference.labelling import pair_labels
 from bayesrace.model.priors import Hierarchy
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.results.draws import select
 
 # Enough for a logit's SD of 5, at which the inverse link is nearly a step, to be good to 1e-6.

@@ -12,7 +12,7 @@ import pandas as pd
 from bayesrace.data import Trials
 from bayesrace.design.binding import Binding
 from bayesrace.errors import InputError
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.simulator import simulate
 from bayesrace.results.threads import in_threads
 

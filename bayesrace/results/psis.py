@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy import special
 
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 
 # A fifth of these is the shortest tail that can be fitted.
 LEAST_DRAWS = 30

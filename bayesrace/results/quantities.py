@@ -15,8 +15,8 @@ from bayesrace.design.parameter import ParameterDesign
 from bayesrace.errors import InputError, listing
 from bayesrace.inference.labelling import group_cells
 from bayesrace.model.priors import Hierarchy
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats
 from bayesrace.results.draws import coefficients_of, count_draws, participant_labels, select
 
 MEAN_RATE = "mean_rate"

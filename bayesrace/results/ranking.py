@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 from bayesrace.design.levels import distinct
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.results.criteria import standard_error, unreliable
 from bayesrace.results.tables import clear_of
 

@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 
 from bayesrace.design.binding import Binding
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.results.predictions import Predictions, predict
 
 # One set for the whole process, however many fits it holds, and only while its fit lives.

@@ -16,8 +16,8 @@ from bayesrace.errors import InputError, check_probability, listing
 from bayesrace.inference.diagnostics import convergence_table
 from bayesrace.inference.labelling import group_cells, pair_label
 from bayesrace.model.priors import Hierarchy
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.links import LINKS
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.results.draws import Labels, count_draws, participant_labels, positions, select
 from bayesrace.results.population import link_scale_sd, natural_moments
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesrace.design.levels import describe_cells, distinct, label, labels
 from bayesrace.errors import InputError, listing
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.results.quantities import determines
 
 

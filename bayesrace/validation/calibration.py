@@ -12,7 +12,7 @@ from bayesrace.data import Trials
 from bayesrace.errors import InputError, check_whole, listing
 from bayesrace.fit import Fit
 from bayesrace.fitter import Fitter
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.results.draws import recover_coefficients, spread_draws
 from bayesrace.tasks.checkpoints import Checkpoint, Folder
 from bayesrace.tasks.running import Workers

@@ -9,8 +9,8 @@ from bayesrace.design.design import Design
 from bayesrace.design.values import Values, look_up
 from bayesrace.errors import InputError
 from bayesrace.ml.parts import basis_rows, slots_of
+from bayesrace.numerics.arrays import Floats, Indices
 from bayesrace.numerics.links import FIXED, LINKS
-from bayesrace.numerics.packing import Floats, Indices
 from bayesrace.validation.sizing import Plan
 
 # On the link scale this stands for an end of the range, such as a lapse of 0.

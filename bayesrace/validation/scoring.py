@@ -8,7 +8,7 @@ import xarray as xr
 
 from bayesrace.fit import Fit
 from bayesrace.ml_fit import MLFit
-from bayesrace.numerics.packing import Floats
+from bayesrace.numerics.arrays import Floats
 from bayesrace.validation.sources import Truth
 
 QUANTITY = ["level", "parameter", "cell"]

@@ -11,7 +11,7 @@ from bayesrace.data import Trials
 from bayesrace.design.design import Design
 from bayesrace.design.levels import distinct
 from bayesrace.errors import InputError, check_whole
-from bayesrace.numerics.packing import Indices
+from bayesrace.numerics.arrays import Indices
 from bayesrace.results.draws import evenly_spaced
 from bayesrace.results.tables import group_level_predictors
 

@@ -9,7 +9,7 @@ from bisect import bisect_right
 import numpy as np
 from scipy import stats
 
-from bayesrace.numerics.packing import Floats, Indices
+from bayesrace.numerics.arrays import Floats, Indices
 
 GRID = np.linspace(0, 1, 101)[1:-1]
 # Mirrored points of the grid have equal tails, up to this.

@@ -4,9 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import inline
 from bayesrace.numerics.lanes import Lanes
 from bayesrace.numerics.parameters import Parameter
@@ -51,6 +49,6 @@ class Accumulator:
     n_constants: int
     prepare: Callable[..., Any]
     evaluate: Callable[..., Any]
-    simulate: Callable[..., NDArray[np.float64]]
+    simulate: Callable[..., Floats]
     clock: Callable[..., Any] = _time_itself
     key: str = ""

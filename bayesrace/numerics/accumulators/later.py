@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesrace.numerics.accumulators.interface import Accumulator
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import inline
 from bayesrace.numerics.lanes import Lanes
 from bayesrace.numerics.parameters import DefaultPrior, Parameter
@@ -30,13 +30,11 @@ def _evaluate(t: Lanes, constants: tuple[Lanes, ...], rescale: bool) -> tuple[An
     return log_scale, f, height * tail_ratios(abs(z))[0], z > 0.0, by_f, (F_mu, z * F_mu, f)
 
 
-def finishing_time(rate: NDArray[np.float64]) -> NDArray[np.float64]:
+def finishing_time(rate: Floats) -> Floats:
     return np.divide(1, rate, out=np.full(rate.shape, np.inf), where=rate > 0)
 
 
-def _simulate(
-    rng: np.random.Generator, truncated: bool, *parameters: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _simulate(rng: np.random.Generator, truncated: bool, *parameters: Floats) -> Floats:
     mu, sigma = parameters
     return finishing_time(rng.normal(mu, sigma))
 

@@ -11,10 +11,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtri_exp
 
 from bayesrace.numerics.accumulators.interface import Accumulator
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import inline
 from bayesrace.numerics.lanes import Lanes, any_lane, full, where
 from bayesrace.numerics.parameters import DefaultPrior, Parameter
@@ -132,9 +132,7 @@ def _evaluate(
     return log_scale, f, maximum(tail, full(0.0)), early, by_f, by_F
 
 
-def _simulate(
-    rng: np.random.Generator, truncated: bool, *parameters: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _simulate(rng: np.random.Generator, truncated: bool, *parameters: Floats) -> Floats:
     v, sv, B, A = parameters
     rate = v + sv * rng.standard_normal(v.shape)
     if truncated:

@@ -8,9 +8,9 @@ sum of lognormal rates is not lognormal, so channels cannot be coactive.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesrace.numerics.accumulators.interface import Accumulator
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import inline
 from bayesrace.numerics.lanes import Lanes
 from bayesrace.numerics.parameters import DefaultPrior, Parameter
@@ -42,9 +42,7 @@ def _evaluate(
     return log_scale, f, height * tail_ratios(abs(z))[0], z < 0.0, by_f, by_F
 
 
-def _simulate(
-    rng: np.random.Generator, truncated: bool, *parameters: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _simulate(rng: np.random.Generator, truncated: bool, *parameters: Floats) -> Floats:
     m, s = parameters
     return rng.lognormal(m, s)
 

@@ -14,9 +14,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesrace.numerics.accumulators.interface import Accumulator
+from bayesrace.numerics.arrays import Floats
 from bayesrace.numerics.compilation import inline
 from bayesrace.numerics.lanes import Lanes, any_lane, full, sqrt, where
 from bayesrace.numerics.parameters import DefaultPrior, Parameter
@@ -75,9 +75,7 @@ def _evaluate(
     return log_scale, f, height * tail, early, by_f, by_F
 
 
-def _simulate(
-    rng: np.random.Generator, truncated: bool, *parameters: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _simulate(rng: np.random.Generator, truncated: bool, *parameters: Floats) -> Floats:
     """Michael, Schucany and Haas's (1976) method, in a form that also holds without drift."""
     v, s, B = parameters
     noise = (s * rng.standard_normal(v.shape)) ** 2
