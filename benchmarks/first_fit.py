@@ -6,7 +6,7 @@ import time
 from unittest.mock import patch
 
 from bayesrace import Model
-from bayesrace.inference.settings import Progress
+from bayesrace.inference.progress import Progress
 from benchmarks import workloads
 from benchmarks.measuring import quiet_fit
 
