@@ -1,12 +1,14 @@
 """The search for each participant's highest mode, against a climb that starts at the truth."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
 from detection_data import CHANNELS, PAPER, PLAIN, design
 
 import bayesrace as br
-from bayesrace.inference import laplace
+from bayesrace.inference import laplace, modes
 from bayesrace.inference.climbing import climb
 from bayesrace.inference.target import Target
 from bayesrace.numerics.simulator import simulate
@@ -52,3 +54,16 @@ def test_the_first_guess_leaves_room_for_a_fixed_negative_eta():
     target = Target.of(br.Model("redundant", fixed=["eta = -1.1"]).hierarchy(trials))
     found = laplace.approximate(target, np.random.default_rng(1))
     assert np.isfinite(target.by_unit(found.centre)).all()
+
+
+def test_many_cells_of_p_add_no_starts():
+    trials = br.example_trials().subset("participant == 'S2' and rule == 'OR'")
+    frame = trials.frame.assign(day=np.resize(list("abcdefgh"), len(trials)))
+    counts = []
+    for formula in ("p ~ 1", "p ~ day"):
+        model = br.Model("logical", rule_breaking=True, formulas=[formula])
+        target = Target.of(model.hierarchy(br.read_trials(frame, channels=trials.channels)))
+        with patch.object(modes, "climb", wraps=climb) as climbs:
+            laplace.approximate(target, np.random.default_rng(1))
+        counts.append(climbs.call_count)
+    assert counts[0] == counts[1] > 0

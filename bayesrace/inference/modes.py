@@ -1,7 +1,6 @@
 """Search for each unit's highest mode. All chains start there, so R-hat cannot show a miss."""
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,8 @@ _RANDOM_STARTS = 2
 _STEPS, _HELD_STEPS = 30, 12
 # On the link scale. Holding a coefficient is giving it a prior of this precision.
 _HOLD, _NO_LAPSES, _EARLIER, _MOSTLY = 1e3, -8.0, -1.5, 2.5
-_MOST_CROSSED_CELLS = 2
+# Each costs two climbs, so beyond this many cells they are only flipped together.
+_MOST_FLIPPED_CELLS = 6
 
 
 def search(
@@ -46,9 +46,8 @@ def _other_accounts(target: Target) -> Iterator[dict[str, Floats]]:
         yield {name: np.full(counts[name], x) for name, x in values.items() if name in counts}
     # Mostly following a rule and mostly breaking it are often both modes, cell by cell.
     if count := counts.get("p", 0):
-        signs = np.array(list(product((1, -1), repeat=min(count, _MOST_CROSSED_CELLS))))
-        if count > _MOST_CROSSED_CELLS:
-            signs = np.vstack([np.ones(count), -np.ones(count), 1 - 2 * np.eye(count)])
+        flips = np.eye(count) if 1 < count <= _MOST_FLIPPED_CELLS else np.zeros((0, count))
+        signs = np.vstack([np.ones(count), 1 - 2 * flips, -np.ones(count)])
         yield from ({"p": _MOSTLY * row} for row in signs)
 
 
